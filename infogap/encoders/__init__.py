@@ -1,0 +1,5 @@
+"""Stochastic encoders, one family a file.
+
+An encoder is an ordinary ``nn.Module``. It is built with ``input_shape`` and the settings of
+its YAML, and ``forward(x)`` returns its law q(u|x). It may define ``prior()``; see `Classifier`.
+"""

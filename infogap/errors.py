@@ -1,0 +1,5 @@
+"""Errors whose message is all that the user needs, so the commands print no traceback."""
+
+
+class InputError(ValueError):
+    """A setting, an argument or a file is wrong. The message names the cause."""
