@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """A setting, an argument or a file is wrong. The message names the cause."""
+
+
+class StoreError(OSError):
+    """An output folder cannot be written or read. The message says what to do."""

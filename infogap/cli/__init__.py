@@ -1,0 +1,1 @@
+"""What the commands share: configs' location, one-line errors and the progress display."""

@@ -39,8 +39,8 @@ def draws(law, count):
 class TestContract:
     def test_kl(self, family, seed):
         law, prior = random_law(family, seed), random_law(family, seed + 10, (3,))
-        expected = distributions.kl_divergence(reference(law), reference(prior)).sum(-1)
-        torch.testing.assert_close(law.kl(prior), expected)
+        expected = distributions.kl_divergence(reference(law), reference(prior).expand(law.shape))
+        torch.testing.assert_close(law.kl(prior), expected.sum(-1))
 
     def test_density(self, family, seed):
         law = random_law(family, seed)

@@ -1,0 +1,134 @@
+"""An output folder. docs/output-folder.md describes the format."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from infogap.errors import InputError, StoreError
+from infogap.store.files import (
+    UNFINISHED_WRITES,
+    DamagedFileError,
+    read_arrays,
+    read_json,
+    write_arrays,
+    write_json,
+)
+from infogap.store.job import JobFolder, Record, remove_damaged
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    """Holds no absolute path that it needs, so it opens wherever it is moved."""
+
+    path: Path
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> Self:
+        folder = cls(Path(path).expanduser())
+        if not folder._marker.is_file():
+            raise InputError(
+                f"{folder.path} is not a sweep's output folder: no infogap.json in it."
+            )
+        folder._check_format()
+        return folder
+
+    @contextmanager
+    def writing(self, on_wait: Callable[[], None]) -> Iterator[list[Path]]:
+        """Create the folder and hold it against other sweeps. Yields the damaged files removed."""
+        foreign = [self.path / name for name in ("results.csv", "report.html", "jobs", "work")]
+        if not self._marker.exists() and not self._lock.exists() and any(map(Path.exists, foreign)):
+            raise InputError(f"output_dir: {self.path} holds results that no sweep wrote.")
+        lock = FileLock(self._lock)
+        try:
+            try:
+                lock.acquire(timeout=1)
+            except Timeout:
+                on_wait()
+                lock.acquire()
+        except OSError as error:
+            raise StoreError(f"Cannot write to {self.path}: {error.strerror}.") from error
+        try:
+            yield self._prepare()
+        finally:
+            lock.release()
+
+    def _prepare(self) -> list[Path]:
+        damaged = []
+        for path, read in ((self._marker, self._check_format), (self._packs, self.packs)):
+            try:
+                if path.exists():
+                    read()
+            except DamagedFileError:
+                path.unlink()
+                damaged.append(path)
+        write_json(self._marker, {"format": FORMAT})
+        for name in ("jobs", "tests", "work"):
+            for leftover in (self.path / name).rglob(UNFINISHED_WRITES):
+                leftover.unlink(missing_ok=True)
+            damaged += remove_damaged(self.path / name)
+        return damaged
+
+    def _check_format(self) -> None:
+        found = read_json(self._marker).get("format")
+        if found != FORMAT:
+            raise InputError(
+                f"{self.path} has format {found}, and this infogap reads format {FORMAT}. "
+                "Upgrade infogap."
+            )
+
+    def job(self, job: str) -> JobFolder:
+        return JobFolder(self.path / "jobs" / job)
+
+    def jobs(self) -> list[JobFolder]:
+        """Every job that was planned here, finished or not."""
+        return [JobFolder(path.parent) for path in sorted(self.path.glob("jobs/*/config.json"))]
+
+    def find_job(self, job: str) -> JobFolder:
+        if Path(job).name != job or not (self.job(job).path / "config.json").is_file():
+            known = ", ".join(found.id for found in self.jobs()[:3])
+            raise InputError(f"{self.path} has no job {job!r}. The job column has {known}, ...")
+        return self.job(job)
+
+    def write_test_set(self, name: str, arrays: Callable[[], Mapping[str, np.ndarray]]) -> None:
+        path = self.path / "tests" / f"{name}.npz"
+        if not path.exists():
+            write_arrays(path, arrays())
+
+    def test_set(self, name: str) -> dict[str, np.ndarray]:
+        """``samples`` names each sample. For images, ``preview`` is uint8 ``[count, H, W, C]``."""
+        return read_arrays(self.path / "tests" / f"{name}.npz")
+
+    def packs(self) -> dict[str, Record]:
+        """Which jobs train together. A rerun keeps these, which keeps its rounding the same."""
+        return read_json(self._packs) if self._packs.exists() else {}
+
+    def write_packs(self, packs: Mapping[str, Record]) -> None:
+        write_json(self._packs, packs)
+
+    def work(self, pack: str) -> Path:
+        """Where a running pack keeps its task, its progress and its checkpoints."""
+        return self.path / "work" / pack
+
+    def clear_work(self, pack: str) -> None:
+        shutil.rmtree(self.work(pack), ignore_errors=True)
+
+    @property
+    def _marker(self) -> Path:
+        return self.path / "infogap.json"
+
+    @property
+    def _packs(self) -> Path:
+        return self.path / "packs.json"
+
+    @property
+    def _lock(self) -> Path:
+        return self.path / ".lock"

@@ -1,0 +1,159 @@
+"""The table of results, derived from the job folders."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from infogap.errors import InputError
+from infogap.store.files import write_csv
+from infogap.store.folder import OutputFolder
+from infogap.store.job import JobFolder, Record
+
+NAMING_COLUMNS = ("dataset", "encoder", "lambda", "seed", "shift")
+MEASURE_COLUMNS = (
+    "collapsed",
+    *("risk", "accuracy", "train_risk", "train_accuracy", "val_risk", "val_accuracy"),
+    *("baseline_risk", "loss_std", "pool_size"),
+    *("gap_quantile", "gap_quantile_paper", "gap_low", "gap_high"),
+    *("accuracy_gap_quantile", "samples_needed", "mi_bound", "mi_lower", "mi_upper"),
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One job under one shift. A failed row has a ``failure`` and no measures."""
+
+    id: str
+    job: JobFolder
+    settings: Record
+    fingerprints: Record
+    measures: Record
+    details: Record
+    failure: str | None
+    data: Record
+    """The data's description: ``classes``, ``sizes``, ``notes`` and more."""
+
+    def test_set(self) -> dict[str, Any]:
+        return OutputFolder(self.job.path.parents[1]).test_set(self.fingerprints["test_data"])
+
+    def losses(self) -> "pd.Series[float]":
+        if self.failure is not None:
+            raise InputError(f"Job {self.job.id} has no losses, because it failed: {self.failure}")
+        samples = pd.Index(self.test_set()["samples"], name="sample")
+        return pd.Series(self.job.losses(self.id), index=samples, name="loss")
+
+
+def job_rows(job: JobFolder) -> list[Row]:
+    """The rows that are measured or have failed. Those still to come are left out."""
+    config, summary, job_failure = job.config(), job.summary(), job.failure()
+    rows = []
+    for name, asked in config["rows"].items():
+        stored = job.row(name) or {}
+        measures = summary | stored["measures"] if summary and "measures" in stored else {}
+        failure = None if measures else stored.get("failure") or (job_failure or {}).get("cause")
+        if measures or failure:
+            settings = config["settings"] | asked["settings"]
+            fingerprints = config["fingerprints"] | asked["fingerprints"]
+            details = stored.get("details", {})
+            rows.append(
+                Row(name, job, settings, fingerprints, measures, details, failure, config["data"])
+            )
+    return rows
+
+
+def read_rows(folders: Iterable[OutputFolder]) -> list[Row]:
+    """The rows of several folders in the table's order. A row that two folders hold counts once."""
+    found: dict[str, Row] = {}
+    for row in (row for folder in folders for job in folder.jobs() for row in job_rows(job)):
+        if row.id not in found or found[row.id].failure:
+            found[row.id] = row
+    return sorted(
+        found.values(), key=lambda row: [row.settings[key] for key in NAMING_COLUMNS[:-1]]
+    )
+
+
+def setting_columns(rows: Sequence[Row]) -> list[str]:
+    """The settings that differ among the rows, besides `NAMING_COLUMNS`.
+
+    A fingerprint of data or code joins them where nothing else tells two curves apart.
+    """
+    names = dict.fromkeys(name for row in rows for name in row.settings)
+    columns = [
+        name
+        for name in names
+        if name not in NAMING_COLUMNS
+        and len({row.settings[name] for row in rows if name in row.settings}) > 1
+    ]
+    values = [row.settings | row.fingerprints for row in rows]
+
+    def count_curves(more: list[str]) -> int:
+        keys = ["dataset", "encoder", "shift", *more]
+        return len({tuple(value.get(key) for key in keys) for value in values})
+
+    for name in dict.fromkeys(name for row in rows for name in row.fingerprints):
+        if count_curves([*columns, name]) > count_curves(columns):
+            columns.append(name)
+    return columns
+
+
+def _records(rows: Sequence[Row]) -> tuple[list[str], list[Record]]:
+    measures = dict.fromkeys([*MEASURE_COLUMNS, *(name for row in rows for name in row.measures)])
+    columns = ["job", *NAMING_COLUMNS, *setting_columns(rows), "status", *measures, "failure"]
+    records = [
+        {"job": row.job.id, "status": "failed" if row.failure else "ok", "failure": row.failure}
+        | row.settings
+        | row.fingerprints
+        | row.measures
+        for row in rows
+    ]
+    return columns, records
+
+
+def table(rows: Sequence[Row]) -> pd.DataFrame:
+    """One line for each row, in the same order. A number that does not exist is NaN."""
+    columns, records = _records(rows)
+    frame = pd.DataFrame(records, columns=columns)
+    measures = frame.loc[:, "collapsed":].drop(columns="failure")  # type: ignore[misc]
+    empty = measures.columns[measures.isna().all()]
+    return frame.astype(dict.fromkeys(empty, float) | {"collapsed": "boolean"})
+
+
+def write_results(folder: OutputFolder, rows: Sequence[Row]) -> Path:
+    path = folder.path / "results.csv"
+    write_csv(path, *_records(rows))
+    return path
+
+
+def read_results(output_dir: str | os.PathLike[str]) -> pd.DataFrame:
+    """A sweep's table, with the columns of ``results.csv``. It also reads a running sweep."""
+    return table(read_rows([OutputFolder.open(output_dir)]))
+
+
+def read_losses(
+    output_dir: str | os.PathLike[str], job: str, shift: str, test_data: str | None = None
+) -> "pd.Series[float]":
+    """Each test sample's loss under a shift, indexed by its file name, row or position.
+
+    ``test_data`` picks one of several test sets that were measured under the same name.
+    """
+    rows = job_rows(OutputFolder.open(output_dir).find_job(job))
+    found = {
+        row.fingerprints["test_data"]: row
+        for row in sorted(rows, key=lambda row: row.settings["measure.draws"])
+        if row.settings["shift"] == shift and test_data in (None, row.fingerprints["test_data"])
+    }
+    if not found:
+        known = ", ".join(dict.fromkeys(row.settings["shift"] for row in rows)) or "none yet"
+        raise InputError(f"Job {job} has no results for the shift {shift!r}. It has: {known}.")
+    if len(found) > 1:
+        choices = ", ".join(
+            f"{name!r} ({row.settings['test_size']} samples)" for name, row in found.items()
+        )
+        raise InputError(
+            f"Job {job} has several test sets for {shift!r}. Pass test_data: {choices}."
+        )
+    return found.popitem()[1].losses()
