@@ -32,7 +32,7 @@ def progress_display() -> Progress:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """End with one line and no traceback: status 2 for wrong input, 1 for the disk, 130 on Ctrl-C."""
+    """End with no traceback: status 2 for wrong input, 1 for the disk, 130 on Ctrl-C."""
     try:
         yield
     except (InputError, StoreError) as error:

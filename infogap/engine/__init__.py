@@ -1,0 +1,1 @@
+"""How a pack is made fast. Nothing here knows an encoder's equations."""

@@ -58,8 +58,9 @@ class JobFolder:
     def curves(self) -> dict[str, dict[str, list[Any]]]:
         """Tables by stage, each with an ``epoch`` column.
 
-        ``train`` has ``cross_entropy`` and ``kl``. An RBM also has ``rbm``, which comes first, with
-        ``reconstruction_error``. With ``measure.every``, ``measures`` has ``shift`` and each measure.
+        ``train`` has ``cross_entropy`` and ``kl``. For an RBM, ``rbm`` comes before it, with
+        ``reconstruction_error``. With ``measure.every``, ``measures`` has ``shift`` and each
+        measure.
         """
         return read_json(self.path / "curves.json")
 

@@ -1,0 +1,1 @@
+"""Fitting packs of models under Lightning, and measuring them with callbacks."""

@@ -1,6 +1,7 @@
 """The Lightning Trainer that the package uses for itself."""
 
 import logging
+import signal
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 
 @contextmanager
@@ -16,7 +18,7 @@ def quiet_trainer(
 ) -> Iterator[Trainer]:
     """One device, no files, no banners, and no reaction to SLURM's variables."""
     logger = logging.getLogger("pytorch_lightning")
-    level = logger.level
+    level, on_interrupt = logger.level, signal.getsignal(signal.SIGINT)
     logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
@@ -32,5 +34,12 @@ def quiet_trainer(
                 enable_model_summary=False,
                 enable_progress_bar=False,
             )
+    except SIGTERMException:  # whose exit status is 0
+        raise SystemExit(128 + signal.SIGTERM) from None
+    except SystemExit as error:  # Lightning turns Ctrl-C into this, and ignores it from then on
+        if not isinstance(error.__context__, KeyboardInterrupt):
+            raise
+        signal.signal(signal.SIGINT, on_interrupt)
+        raise error.__context__ from None
     finally:
         logger.setLevel(level)

@@ -1,0 +1,73 @@
+"""Models of one architecture, stacked along a leading member axis."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call, vmap
+from torch.utils._pytree import tree_map
+
+Model = TypeVar("Model", bound=nn.Module)
+
+
+class Pack(Generic[Model]):
+    """Nothing here reduces over the member axis, so one member's NaN cannot reach another."""
+
+    def __init__(self, models: Sequence[Model], device: torch.device) -> None:
+        self._template, self._size = models[0], len(models)
+        self._caller = _Caller(deepcopy(models[0]).to(device))
+        each = [_named_tensors(model) for model in models]
+        self.device = device
+        self.tensors = {
+            name: torch.stack([tensors[name].detach() for tensors in each]).to(device)
+            for name in each[0]
+        }
+        self.trainable = [name for name, tensor in each[0].items() if tensor.requires_grad]
+
+    def __len__(self) -> int:
+        return self._size
+
+    @torch.no_grad()
+    def member(self, index: int, device: torch.device | str = "cpu") -> Model:
+        """A copy of one member as an ordinary model, in eval mode."""
+        model = deepcopy(self._template).to(device)
+        for name, tensor in _named_tensors(model).items():
+            tensor.copy_(self.tensors[name][index])
+        return model.eval()
+
+    def map(
+        self, function: Callable[..., Any], tensors: dict[str, Tensor], *arguments: Tensor
+    ) -> Any:
+        """``function(model, *arguments)`` for each member, with `tensors` as the weights.
+
+        An argument has a member axis, of length 1 where the members share it. A pack of one does
+        without ``vmap``, so it also takes models that ``vmap`` refuses.
+        """
+
+        def one(own: dict[str, Tensor], *own_arguments: Tensor) -> Any:
+            weights = {f"model.{name}": tensor for name, tensor in own.items()}
+            return functional_call(self._caller, weights, (function, *own_arguments))
+
+        unshared = [argument.squeeze(0) for argument in arguments]
+        if len(self) == 1:
+            own = {name: tensor.squeeze(0) for name, tensor in tensors.items()}
+            return tree_map(lambda result: result.unsqueeze(0), one(own, *unshared))
+        axes = [None if len(argument) == 1 else 0 for argument in arguments]
+        return vmap(one, in_dims=(0, *axes))(tensors, *unshared)
+
+
+class _Caller(nn.Module):
+    """Lets ``functional_call`` run any function of a model, not only its ``forward``."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model.train()
+
+    def forward(self, function: Callable[..., Any], *arguments: Tensor) -> Any:
+        return function(self.model, *arguments)
+
+
+def _named_tensors(model: nn.Module) -> dict[str, Tensor]:
+    return {**dict(model.named_parameters()), **dict(model.named_buffers())}

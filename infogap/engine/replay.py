@@ -1,0 +1,86 @@
+"""Record a training step once, then replay it without Python, ``vmap`` or autograd."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, fx
+from torch.fx.experimental.proxy_tensor import make_fx
+
+Step = Callable[..., None]
+"""Takes tensors, and updates others in place."""
+
+
+def record(step: Step, example: Iterable[Tensor], state: Iterable[Tensor]) -> Step:
+    """A step for arguments shaped like `example`: a CUDA graph, or on a CPU a flat list of kernels.
+
+    Recording runs the step, so `state` must list all that it updates, to be put back.
+    """
+    arguments = [argument.clone() for argument in example]
+    with restored(state):
+        return _capture(step, arguments) if arguments[0].is_cuda else _trace(step, arguments)
+
+
+def trace(step: Step, arguments: Iterable[Tensor]) -> fx.GraphModule:
+    """Raises `RuntimeError` if the step's course depends on a tensor's values."""
+    return make_fx(step)(*arguments)
+
+
+@contextmanager
+def restored(state: Iterable[Tensor]) -> Iterator[None]:
+    saved = [(tensor, tensor.clone()) for tensor in state]
+    try:
+        yield
+    finally:
+        for tensor, before in saved:
+            tensor.copy_(before)
+
+
+def _trace(step: Step, arguments: list[Tensor]) -> Step:
+    module = trace(step, arguments)
+    _drop_identities(module.graph)
+    module.graph.eliminate_dead_code()
+    module.recompile()
+    return torch.no_grad()(module.forward)
+
+
+def _drop_identities(graph: fx.Graph) -> None:
+    """``vmap`` and autograd leave many views that change nothing, and each costs microseconds."""
+    aten = torch.ops.aten
+    copies = {aten.detach.default, aten.alias.default}
+    reshapes = {aten.view.default, aten._unsafe_view.default, aten.expand.default}
+    for node in graph.nodes:
+        if node.target in copies or (node.target in reshapes and _keeps_shape(node)):
+            node.replace_all_uses_with(node.args[0])
+
+
+def _keeps_shape(node: fx.Node) -> bool:
+    before, after = node.all_input_nodes[0].meta.get("val"), node.meta.get("val")
+    return before is not None and after is not None and before.shape == after.shape
+
+
+def _capture(step: Step, arguments: list[Tensor]) -> Step:
+    with torch.cuda.device(arguments[0].device):
+        flat = _trace(step, arguments)
+        # Libraries allocate on their first calls, which must come before capturing, on a side stream.
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            for _ in range(3):
+                flat(*arguments)
+        torch.cuda.current_stream().wait_stream(side)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=side):
+            flat(*arguments)
+    return _GraphStep(graph, arguments, flat)
+
+
+class _GraphStep:
+    def __init__(self, graph: torch.cuda.CUDAGraph, arguments: list[Tensor], flat: Step) -> None:
+        self._graph, self._arguments = graph, arguments
+        self._flat = flat  # owns constants whose addresses the graph reads
+
+    def __call__(self, *values: Tensor) -> None:
+        for argument, value in zip(self._arguments, values, strict=True):
+            argument.copy_(value)
+        self._graph.replay()
