@@ -1,0 +1,48 @@
+"""Write a report: report.html, and figures/ beside it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from infogap.report.charts.catalogue import plan_figures
+from infogap.report.curves import families_of
+from infogap.report.figures import write_figures
+from infogap.report.page import Contents, render_page
+from infogap.store.files import write_text
+from infogap.store.folder import OutputFolder
+from infogap.store.results import Row, read_rows
+
+
+def write_report(
+    folders: Sequence[OutputFolder],
+    destination: Path | None = None,
+    rows: Sequence[Row] | None = None,
+    *,
+    all_figures: bool = False,
+) -> Path:
+    """Returns the page's path. ``destination`` is a folder, by default the first of ``folders``.
+
+    ``rows`` saves reading the folders again. Only the first page of each figure is drawn unless
+    ``all_figures`` is set, so that a large sweep's report takes little longer than a small one's.
+    """
+    destination = folders[0].path if destination is None else destination
+    rows = read_rows(folders) if rows is None else rows
+    families = families_of(rows)
+    plans = plan_figures(families)
+    charts = [
+        plan.page(number)
+        for plan in plans
+        for number in range(1, (plan.pages if all_figures else 1) + 1)
+    ]
+    write_figures(charts, destination / "figures")
+    planned = {job.id for folder in folders for job in folder.jobs()}
+    contents = Contents(
+        title=" + ".join(folder.path.resolve().name for folder in folders),
+        rows=rows,
+        families=families,
+        unfinished=len(planned - {row.job.id for row in rows}),
+        charts=charts,
+        pages_left_out=sum(plan.pages for plan in plans) - len(charts),
+    )
+    page = destination / "report.html"
+    write_text(page, render_page(contents, destination / "figures"))
+    return page

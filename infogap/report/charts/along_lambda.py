@@ -1,0 +1,78 @@
+"""Panels that show every λ."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from infogap.report.chart import Guide, Panel, Plot, Scale, Series
+from infogap.report.charts import parts
+from infogap.report.charts.parts import along_lambda, lambda_scale
+from infogap.report.curves import Curve, Family, seed_mean
+
+Looks = dict[str, dict[str, Any]]
+
+
+def gap_and_information(curve: Curve, *, paper_estimator: bool = False) -> Panel:
+    family = curve.family
+
+    def line(grid: np.ndarray, label: str, colour: str, marker: str, line: str = "-") -> Series:
+        return along_lambda(family, grid, label, colour=colour, marker=marker, line=line)
+
+    gap = [line(curve.grid("gap_quantile"), parts.gap_label(family), parts.GAP_COLOUR, "o")]
+    if len(family.seeds) == 1:
+        gap[0] = replace(gap[0], band=(curve.grid("gap_low")[:, 0], curve.grid("gap_high")[:, 0]))
+    if paper_estimator:
+        theirs = line(curve.grid("gap_quantile_paper"), "the paper's estimator", "C5", "", ":")
+        gap.append(replace(theirs, band=None))
+    plots = parts.claim_plots(
+        family,
+        gap,
+        line(curve.root_information, parts.ROOT_INFORMATION, parts.INFORMATION_COLOUR, "s", "--"),
+        line(curve.grid("accuracy"), "accuracy", parts.ACCURACY_COLOUR, "^"),
+        guides=parts.chosen_guide(family),
+        failed=parts.failed_places(family),
+    )
+    return Panel(parts.curve_title(curve), lambda_scale(family), plots)
+
+
+def gap_against_information(family: Family, looks: Looks) -> Panel:
+    """A point for each job, and a line through the means over seeds."""
+    series, widest = [], 0.0
+    for curve in family.curves:
+        x, y, look = curve.root_information, curve.grid("gap_quantile"), looks[curve.name]
+        hollow = family.collapsed.ravel()
+        series += [
+            Series(seed_mean(x), seed_mean(y), colour=look["colour"]),
+            Series(x.ravel(), y.ravel(), curve.name, line="", collapsed=hollow, **look),
+        ]
+        widest = np.fmax(widest, np.fmax.reduce(x, axis=None))
+    x_scale = Scale(parts.ROOT_INFORMATION, limits=(0, 1.05 * widest or 1))
+    return Panel(family.parts, x_scale, [Plot(parts.gap_scale(family), series)])
+
+
+def information_bracket(curve: Curve) -> Panel:
+    family = curve.family
+    series = [
+        along_lambda(family, curve.grid(measure), label, colour=colour, marker=marker, line=line)
+        for measure, label, colour, marker, line in (
+            ("mi_bound", "the paper's bound", parts.INFORMATION_COLOUR, "s", "--"),
+            ("mi_upper", "upper estimate", "C3", "v", "-"),
+            ("mi_lower", "lower estimate (InfoNCE)", "C0", "^", "-"),
+        )
+    ]
+    counts = np.fmin(curve.grid("pool_size"), family.setting("measure.information_samples"))
+    samples = np.fmax.reduce(counts, axis=None)
+    ceiling = [Guide(float(np.log(samples)), "InfoNCE's ceiling")] if samples > 1 else []
+    scale = Scale("I(X;U), nats", log=True)
+    plot = Plot(scale, series, guides=ceiling, failed=parts.failed_places(family))
+    return Panel(parts.curve_title(curve), lambda_scale(family), [plot])
+
+
+def train_test_gap(family: Family, looks: Looks) -> Panel:
+    series = [
+        along_lambda(family, c.grid("risk") - c.grid("train_risk"), c.name, **looks[c.name])
+        for c in family.curves
+    ]
+    plot = Plot(Scale("test risk − training risk"), series, failed=parts.failed_places(family))
+    return Panel(family.parts, lambda_scale(family), [plot])

@@ -1,0 +1,105 @@
+"""report.html: one file that opens offline. The template escapes all text."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from infogap import __version__
+from infogap.report import choice, claims, tables
+from infogap.report.chart import Chart
+from infogap.report.curves import Family
+from infogap.report.findings import findings, gather_evidence
+from infogap.report.wording import count, printable, some
+from infogap.store.results import Row
+
+
+@dataclass(frozen=True)
+class Contents:
+    title: str
+    rows: Sequence[Row]
+    families: Sequence[Family]
+    unfinished: int
+    """How many jobs were planned and have no row yet."""
+    charts: Sequence[Chart]
+    pages_left_out: int
+
+
+def render_page(contents: Contents, figures: Path) -> str:
+    """``figures`` already holds each chart's PNG."""
+    evidence = gather_evidence(contents.families)
+    columns, lines = tables.results_table(contents.rows)
+    script = _asset("table.js")
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.from_string(_asset("report.html")).render(
+        contents=contents,
+        version=__version__,
+        scope=_scope(contents),
+        gap=_gap_settings(contents.families),
+        findings=findings(evidence),
+        notes=_notes(contents.rows),
+        data=tables.data_table(contents.rows),
+        rule=choice.RULE,
+        claims=claims,
+        ranking=tables.ranking_table(evidence),
+        shifts=tables.shift_table(evidence),
+        chosen=tables.chosen_table(contents.families),
+        failures=tables.failures(contents.rows),
+        results={"columns": columns, "rows": [[_rounded(v) for v in line] for line in lines]},
+        images={c.name: _base64((figures / f"{c.name}.png").read_bytes()) for c in contents.charts},
+        count=count,
+        some=some,
+        style=_asset("report.css"),
+        script=script,
+        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+    )
+
+
+def _asset(name: str) -> str:
+    return (files("infogap.report") / "templates" / name).read_text(encoding="utf-8")
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()
+
+
+def _rounded(value: Any) -> Any:
+    """Six digits keep the page small. results.csv has them all."""
+    return float(f"{value:.6g}") if isinstance(value, float) else value
+
+
+def _scope(contents: Contents) -> list[str]:
+    def distinct(name: str) -> list[str]:
+        return list(dict.fromkeys(printable(row.settings[name]) for row in contents.rows))
+
+    datasets = distinct("dataset")
+    return [
+        count(len({row.job.id for row in contents.rows}), "job"),
+        ", ".join(datasets) if 0 < len(datasets) <= 3 else count(len(datasets), "data set"),
+        count(len(distinct("encoder")), "encoder"),
+        f"{len({row.settings['lambda'] for row in contents.rows})} λ",
+        count(len(distinct("seed")), "seed"),
+        count(len(distinct("shift")), "shift"),
+    ]
+
+
+def _gap_settings(families: Sequence[Family]) -> dict[str, str]:
+    """Each setting's value, or its name where the rows differ in it."""
+    texts = {}
+    for name in ("n", "delta", "tolerance"):
+        values = {family.setting(f"gap.{name}") for family in families}
+        texts[name] = f"{values.pop():g}" if len(values) == 1 else f"gap.{name}"
+    return texts
+
+
+def _notes(rows: Sequence[Row]) -> list[tuple[str, str]]:
+    """What the data's readers have to say, such as that samples come in groups."""
+    found = ((row.settings["dataset"], note) for row in rows for note in row.data["notes"])
+    return list(dict.fromkeys(found))

@@ -1,0 +1,130 @@
+"""The page's tables, as text for the template to escape."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from infogap.report.choice import choose_lambda
+from infogap.report.claims import Correlation, rank_gap
+from infogap.report.curves import Curve, Family, grouped, seed_mean
+from infogap.report.findings import Evidence
+from infogap.report.wording import MISSING, lambda_text, number
+from infogap.store.results import Row, table
+
+_SIZES = ("train_size", "val_size", "test_size")
+_LEADING = ("status", "collapsed", "accuracy", "risk", "gap_quantile", "mi_bound", "samples_needed")
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    small: str = ""
+    """A spread, an interval or a remark, under the text."""
+    tone: str = ""
+
+
+def _correlation(found: Correlation) -> Cell:
+    if math.isnan(found.mean):
+        return Cell(MISSING)
+    interval = "" if math.isnan(found.low) else f"{found.low:.2f} to {found.high:.2f}"
+    return Cell(f"{found.mean:.2f}", interval)
+
+
+def ranking_table(evidence: Evidence) -> list[list[Cell]]:
+    lines = []
+    for curve, without in evidence.rankings.items():
+        doubt = "" if without.settled or without.verdict == "untested" else "uncertain"
+        line = [Cell(curve.family.label), Cell(curve.name)]
+        line.append(Cell(without.verdict, doubt, tone=without.verdict))
+        for ranking in (without, rank_gap(curve, with_collapsed=True)):
+            line += map(_correlation, (ranking.information, ranking.minus_lambda, ranking.risk))
+        lines.append(line)
+    return lines
+
+
+def shift_table(evidence: Evidence) -> list[list[Cell]]:
+    return [
+        [
+            Cell(effect.curve.family.label),
+            Cell(effect.curve.name),
+            Cell(effect.verdict, tone=effect.verdict),
+            Cell(f"× {number(effect.gap)}"),
+            Cell(f"× {number(effect.root_information)}"),
+            Cell(str(effect.jobs)),
+        ]
+        for effect in evidence.effects
+    ]
+
+
+def _mean(values: np.ndarray) -> Cell:
+    values = values[np.isfinite(values)]
+    spread = f"± {number(values.std(ddof=1), 2)}" if len(values) > 1 else ""
+    return Cell(number(seed_mean(values)), spread)
+
+
+def _test_results(curve: Curve, index: int) -> list[Cell]:
+    def at(measure: str) -> np.ndarray:
+        return curve.grid(measure)[index]
+
+    risk = _mean(at("risk"))
+    if seed_mean(at("risk")) >= seed_mean(at("baseline_risk")):
+        risk = Cell(risk.text, f"{risk.small} no better than guessing".strip(), tone="bad")
+    needed = at("samples_needed")[np.isfinite(at("risk"))]
+    enough = f"{needed.max():,.0f}" if needed.size and np.isfinite(needed).all() else MISSING
+    return [
+        _mean(at("accuracy")),
+        risk,
+        Cell(number(seed_mean(at("baseline_risk")))),
+        _mean(at("gap_quantile")),
+        Cell(enough),
+        _mean(at("risk") - at("train_risk")),
+    ]
+
+
+def chosen_table(families: Sequence[Family]) -> list[list[Cell]]:
+    lines = []
+    for family in families:
+        choice = choose_lambda(family)
+        if choice.index is None:
+            lines.append([Cell(family.label), Cell("none", choice.remark), *[Cell(MISSING)] * 7])
+            continue
+        first = [Cell(family.label), Cell(lambda_text(family.lambdas[choice.index]), choice.remark)]
+        for curve in family.curves:
+            lines.append([*first, Cell(curve.name), *_test_results(curve, choice.index)])
+            first = [Cell(""), Cell("")]
+    return lines
+
+
+def data_table(rows: Sequence[Row]) -> list[list[Cell]]:
+    found = dict.fromkeys(
+        (row.settings["dataset"], len(row.data["classes"]), *map(row.settings.get, _SIZES))
+        for row in rows
+    )
+    return [[Cell(str(value)) for value in line] for line in found]
+
+
+def failures(rows: Sequence[Row]) -> dict[str, list[str]]:
+    """The jobs that failed, by cause."""
+    causes = grouped((row for row in rows if row.failure), lambda row: str(row.failure))
+    return {cause: sorted({row.job.id for row in group}) for cause, group in causes.items()}
+
+
+def results_table(rows: Sequence[Row]) -> tuple[list[str], list[list[Any]]]:
+    """The columns of results.csv, the most wanted first, and lines of values that JSON can hold."""
+    frame = table(rows)
+    naming = list(frame.columns[1 : frame.columns.get_loc("status")])
+    columns = list(dict.fromkeys([*naming, *_LEADING, *frame.columns[1:], "job"]))
+    lines = frame[columns].astype(object).itertuples(index=False)
+    return columns, [[_json_value(value) for value in line] for line in lines]
+
+
+def _json_value(value: Any) -> Any:
+    if pd.isna(value):
+        return None
+    if isinstance(value, float) and math.isinf(value):
+        return str(value)
+    return value.item() if isinstance(value, np.generic) else value

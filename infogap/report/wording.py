@@ -1,0 +1,53 @@
+"""How numbers and names are written, in the page, the figures and the terminal alike."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+MISSING = "–"
+
+
+def number(value: Any, digits: int = 3) -> str:
+    """A few significant digits, and a dash for what does not exist."""
+    if value is None or math.isnan(value):
+        return MISSING
+    if 10**digits - 0.5 <= abs(value) < 1e6:
+        return f"{value:.0f}"
+    return _short_exponent(f"{value:#.{digits}g}".rstrip(".")) if value else "0"
+
+
+def lambda_text(value: float) -> str:
+    return _short_exponent(f"{value:.3g}")
+
+
+def _short_exponent(text: str) -> str:
+    return text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
+
+
+def printable(text: object) -> str:
+    """A user's text on one line, with no character that steers a terminal or the text's order."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(text))
+
+
+def shorten(text: str, width: int) -> str:
+    """Cut from the middle, because names tend to differ at their ends."""
+    if len(text) <= width:
+        return text
+    head = (width - 1) // 2
+    return f"{text[:head]}…{text[head + 1 - width :]}"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def some(items: Sequence[str], limit: int = 3) -> str:
+    """The first few items, and how many more there are."""
+    more = [f"and {len(items) - limit} more"] if len(items) > limit else []
+    return "; ".join([*items[:limit], *more])
+
+
+def span(values: Sequence[float], digits: int = 2) -> str:
+    """``0.86 to 1.0``, or one number where both ends read the same."""
+    ends = (number(min(values), digits), number(max(values), digits))
+    return " to ".join(dict.fromkeys(ends))
