@@ -1,0 +1,6 @@
+# Your images: <class>/*.png, or train/<class>/ and test/<class>/.
+_target_: infogap.data.sources.folder.read_folder
+path: null
+image_size: null # a side or [height,width]; by default the median size, at most 64 a side
+group: null # a regular expression that finds the patient, say, in a file's name
+shifted: null # further test sets, as {name:folder}

@@ -1,0 +1,190 @@
+"""The DataModule: a source, its splits, each seed's training subset, and the test sets."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningDataModule
+from torch import Tensor
+
+from infogap.data import splits
+from infogap.data.classes import class_positions, find_classes
+from infogap.data.held_out import Batches, Part, TestSet, digest
+from infogap.data.limits import check_size
+from infogap.data.reading import read_source
+from infogap.data.scaling import TableScaling, fit_scaling
+from infogap.data.shift_text import Recipe
+from infogap.data.source import Samples, listing
+from infogap.data.spec import DataSpec
+from infogap.errors import InputError
+
+DEFAULT_SHIFTS = {"images": ["clean", "rotate_translate"], "table": ["clean"]}
+
+
+class ShiftedData(LightningDataModule):
+    """Splits a source once. Only the training subset depends on a job's seed."""
+
+    label: str
+    kind: str
+    classes: list[str]
+    input_shape: tuple[int, ...]
+    sizes: dict[str, int]
+    notes: list[str]
+    training_fingerprint: str
+    test_sets: list[TestSet]
+
+    def __init__(self, spec: DataSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        self._ready = False
+
+    def setup(self, stage: str | None = None) -> None:
+        if self._ready:
+            return
+        self.spec.check()
+        source, shifted = read_source(self.spec)
+        self._source = source
+        self.label, self.kind = source.label or self.spec.name, source.kind
+        self.classes = list(source.classes or find_classes(source.train.y, self.label))
+        self.notes = list(source.notes)
+        recipes = self.spec.recipes(DEFAULT_SHIFTS[self.kind])
+        self.spec.check_suits(recipes, self.kind)
+
+        tests: dict[str | None, Part] = {None: self._split()}
+        for name, (samples, notes) in shifted.items():
+            tests[name] = self._held_out(samples, f"dataset.shifted.{name}")
+            self.notes += [f"{name}: {note}" for note in notes]
+        self._build_test_sets(recipes, tests)
+        self._ready = True
+
+    def training_set(self, seeds: Iterable[int]) -> tuple[Tensor, Tensor, dict[int, Tensor]]:
+        """The inputs and classes that these seeds train on, and each seed's indices into them."""
+        y = self._pool.y[self._pool.rows]
+        subsets = {
+            seed: splits.stratified(y, self.sizes["train"], seed, "train_size", first="take")
+            for seed in seeds
+        }
+        union = np.unique(np.concatenate(list(subsets.values())))
+        indices = {
+            seed: torch.from_numpy(np.searchsorted(union, it)) for seed, it in subsets.items()
+        }
+        return torch.from_numpy(self._pool.inputs(union)), torch.from_numpy(y[union]), indices
+
+    def val_dataloader(self) -> Batches | None:
+        return None if self._val is None else self._val.batches()
+
+    def test_dataloader(self) -> list[Batches]:
+        return [test_set.batches() for test_set in self.test_sets]
+
+    def description(self) -> dict[str, Any]:
+        """Plain values that say what was read, and let `prepare` treat new data alike."""
+        return {
+            "label": self.label,
+            "kind": self.kind,
+            "classes": self.classes,
+            "input_shape": list(self.input_shape),
+            "sizes": self.sizes,
+            "notes": self.notes,
+            "reading": self._source.reading,
+            **self._pool.scaling.describe(),
+        }
+
+    def _split(self) -> Part:
+        """Set the test and validation samples aside, fit the scaling, and return the test part."""
+        spec, source, train = self.spec, self._source, self._source.train
+        y = class_positions(train.y, self.classes, self.label)
+        splitter, rest = splits.Splitter(y, train.groups, self.classes), np.arange(len(y))
+        if source.test is None:
+            splitter.check_class_sizes(self.label)
+            test, rest = splitter.set_aside(
+                rest, spec.test_size or splits.TEST_FRACTION, "test_size"
+            )
+        self._groups = None if train.groups is None else np.unique(train.groups[rest])
+        val_size = spec.val_size
+        if val_size is None:
+            val_size = min(
+                splits.as_count(splits.VAL_FRACTION, len(rest)), splits.MAX_DEFAULT_VAL_SIZE
+            )
+        val, rest = splitter.set_aside(rest, val_size, "val_size")
+
+        scaling, notes = fit_scaling(source, rest)
+        self.notes += notes
+        self._pool = Part(train.x, y, _names(train), rest, scaling)
+        self.input_shape = self._pool.inputs(slice(1)).shape[1:]
+        check_size(self.label, len(y), int(np.prod(self.input_shape)))
+        if source.test is None:
+            test_part = self._mixed(train, y, test)
+        else:
+            test_part = self._held_out(
+                source.test, f"The test split of {self.label}", spec.test_size
+            )
+        self.sizes = {"train": self._train_size(), "val": len(val), "test": len(test_part.rows)}
+
+        val_part = self._mixed(train, y, val)
+        val_content = val_part.content()
+        self._val = TestSet(val_part, Recipe("clean", None, ()), val_content) if len(val) else None
+        self.training_fingerprint = digest(
+            self._pool.content(), self.sizes["train"], val_content, self.classes
+        )
+        if train.groups is not None:
+            self.notes.append(
+                f"Each of the {len(np.unique(train.groups)):,} groups is on one side of every "
+                "split. The gap assumes independent samples, and those of one group are not, so it "
+                "may be too small."
+            )
+        return test_part
+
+    def _train_size(self) -> int:
+        size, left = self.spec.train_size, len(self._pool.rows)
+        if size is None:
+            return min(self._source.train_size or left, left)
+        count = left if size == "all" else splits.as_count(size, left)
+        if count < len(self.classes):
+            raise InputError(f"train_size={size} is too few for {len(self.classes)} classes.")
+        if count > left:
+            self.notes.append(f"train_size={size}, but only {left:,} samples are left to train on.")
+        return min(count, left)
+
+    def _held_out(self, samples: Samples, subject: str, size: Any = None) -> Part:
+        """Samples that came apart from the training data: all of them, or ``size``."""
+        y, rows = class_positions(samples.y, self.classes, subject), np.arange(len(samples))
+        if self._groups is not None and samples.groups is not None:
+            shared = np.intersect1d(self._groups.astype(str), samples.groups.astype(str))
+            if len(shared):
+                raise InputError(
+                    f"{subject} shares groups with the training data: {listing(shared)}. Remove "
+                    "them from one side, or rename them if they are not the same."
+                )
+        if size is not None:
+            if (count := splits.as_count(size, len(y))) > len(y):
+                raise InputError(f"test_size={size}, but {self.label} has {len(y):,} test samples.")
+            rows = splits.stratified(y, count, "test_size")
+        return self._mixed(samples, y, rows)
+
+    def _mixed(self, samples: Samples, y: np.ndarray, rows: np.ndarray) -> Part:
+        # Files are often sorted by class, and estimators cut a pool into consecutive sets.
+        mixed = rows[splits.shuffled(len(rows), "held out")]
+        return Part(samples.x, y, _names(samples), mixed, self._pool.scaling)
+
+    def _build_test_sets(self, recipes: list[Recipe], parts: dict[str | None, Part]) -> None:
+        if self.sizes["test"] < 2:
+            raise InputError(f"{self.label} gives one test sample, too few. Raise test_size.")
+        scaling = self._pool.scaling
+        if isinstance(scaling, TableScaling) and not scaling.numeric.any():
+            for step in (step for recipe in recipes for step in recipe.steps):
+                if not step.selects and step.name != "clean":
+                    raise InputError(f"shifts: {step.name} needs numbers; {self.label} has none.")
+        contents = {name: part.content() for name, part in parts.items()}
+        self.test_sets = [TestSet(parts[it.base], it, contents[it.base]) for it in recipes]
+        for test_set in self.test_sets:
+            test_set.try_own_shifts()
+        for name, part in parts.items():
+            if absent := splits.absent_classes(part.y[part.rows], self.classes):
+                self.notes.append(f"{name or 'The test set'} has no sample of {listing(absent)}.")
+
+
+def _names(samples: Samples) -> np.ndarray:
+    if samples.names is None:
+        return np.arange(len(samples))
+    return samples.names if samples.names.dtype.kind in "iu" else samples.names.astype(str)

@@ -1,0 +1,158 @@
+"""From raw values to a model's inputs. Everything here is fitted on the training part alone.
+
+The training part lands in [0, 1]. Held-out values beyond it are not clipped, because that would
+hide a part of the very shift that is being measured.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from infogap.data.source import Column, Source, listing
+
+
+@dataclass(frozen=True)
+class PixelScaling:
+    """One scale for all pixels, which keeps an image an image."""
+
+    black: float
+    white: float
+
+    @classmethod
+    def fit(cls, x: np.ndarray, rows: np.ndarray) -> "PixelScaling":
+        flat = x.reshape(len(x), -1)
+        low, high = float(flat.min(1)[rows].min()), float(flat.max(1)[rows].max())
+        if low < 0:
+            return cls(low, high if high > low else low + 1)
+        # The usual scales are kept as they are, unless the images would come out dark.
+        usual = [white for white in (255.0, 65535.0) if white / 2 < high <= white]
+        return cls(0.0, usual[0] if usual else max(high, 1.0))
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        scaled = x.astype(np.float32, order="C")
+        if self.black:
+            scaled -= self.black
+        scaled /= self.white - self.black
+        return scaled
+
+    def describe(self) -> dict[str, Any]:
+        return {"scaling": asdict(self)}
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One input of the model.
+
+    A ``number`` is ``(value - low) / (high - low)``, with ``fill`` for a missing value. A
+    ``category`` is 1 where the column holds ``category``, and ``missing`` is 1 where it is empty.
+    """
+
+    column: int
+    kind: str
+    low: float = 0.0
+    high: float = 1.0
+    fill: float = 0.0
+    category: int = -1
+
+
+@dataclass(frozen=True)
+class TableScaling:
+    columns: Sequence[Column]
+    features: Sequence[Feature]
+
+    @classmethod
+    def fit(cls, x: np.ndarray, rows: np.ndarray, columns: Sequence[Column]) -> "TableScaling":
+        features, x = [], x.reshape(len(x), -1)
+        for position, column in enumerate(columns):
+            values = x[rows, position].astype(np.float64)
+            known = values[~np.isnan(values)]
+            if column.categories is not None:
+                seen = np.unique(known).astype(int).tolist()
+                features += [Feature(position, "category", category=code) for code in seen]
+            elif len(known):
+                low, high, fill = float(known.min()), float(known.max()), float(np.median(known))
+                # A constant column has no scale of its own, so its size stands in for one.
+                high = high if high > low else low + max(1.0, abs(low))
+                features.append(Feature(position, "number", low, high, fill))
+            if len(known) < len(values):
+                features.append(Feature(position, "missing"))
+        return cls(columns, features)
+
+    @cached_property
+    def _fields(self) -> dict[str, np.ndarray]:
+        keys = ("column", "kind", "low", "high", "fill", "category")
+        return {key: np.array([getattr(it, key) for it in self.features]) for key in keys}
+
+    @property
+    def numeric(self) -> np.ndarray:
+        return self._fields["kind"] == "number"
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        x, fields = x.reshape(len(x), len(self.columns)), self._fields
+        scaled = np.empty((len(x), len(self.features)), dtype=np.float32)
+        step = max(1, 2**18 // len(self.features))  # blocks that stay in the cache
+        for start in range(0, len(x), step):
+            values = x[start : start + step].take(fields["column"], axis=1)
+            missing = np.isnan(values)
+            numbers = np.where(missing, fields["fill"], values) - fields["low"]
+            numbers /= fields["high"] - fields["low"]
+            if not self.numeric.all():
+                marks = np.where(fields["kind"] == "missing", missing, values == fields["category"])
+                numbers = np.where(self.numeric, numbers, marks)
+            scaled[start : start + step] = numbers
+        return scaled
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "features": [self._name(feature) for feature in self.features],
+            "columns": [
+                {"name": it.name, "categories": it.categories and list(it.categories)}
+                for it in self.columns
+            ],
+            "scaling": [asdict(feature) for feature in self.features],
+        }
+
+    def _name(self, feature: Feature) -> str:
+        column = self.columns[feature.column]
+        if feature.kind == "category" and column.categories:
+            return f"{column.name}={column.categories[feature.category]}"
+        return f"{column.name} is missing" if feature.kind == "missing" else column.name
+
+
+Scaling = PixelScaling | TableScaling
+
+
+def fit_scaling(source: Source, rows: np.ndarray) -> tuple[Scaling, list[str]]:
+    """The scaling that the samples ``rows`` call for, and what to tell the user about it."""
+    x = source.train.x
+    if source.kind == "images":
+        if source.pixel_range is not None:
+            return PixelScaling(*source.pixel_range), []
+        pixels = PixelScaling.fit(x, rows)
+        return pixels, [
+            f"Pixels are scaled so that {pixels.black:g} is 0 and {pixels.white:g} is 1."
+        ]
+    columns = source.columns or [Column(f"x{position}") for position in range(x[0].size)]
+    holes = np.isnan(x.reshape(len(x), -1)).sum(0)
+    notes = []
+    if holes.any():
+        names = [column.name for column, count in zip(columns, holes, strict=True) if count]
+        notes.append(
+            f"{holes.sum():,} values are missing, in {listing(names)}. Their rows are kept: a "
+            "number is filled with the training median, and an extra input marks the place."
+        )
+    return TableScaling.fit(x, rows, columns), notes
+
+
+def described_scaling(description: dict[str, Any]) -> Scaling:
+    """The inverse of ``describe``."""
+    if description["kind"] == "images":
+        return PixelScaling(**description["scaling"])
+    columns = [
+        Column(it["name"], it["categories"] and tuple(it["categories"]))
+        for it in description["columns"]
+    ]
+    return TableScaling(columns, [Feature(**it) for it in description["scaling"]])

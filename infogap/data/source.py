@@ -1,0 +1,75 @@
+"""What a reader returns: raw samples, before any split or scaling."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from infogap.errors import InputError
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Inputs ``x`` and their classes ``y``, which are names or whole numbers.
+
+    Images are ``[n, channels, height, width]``; any other shape is a table of numbers. ``names``
+    identify the samples in the results (by default their positions), and ``groups`` say whose
+    they are.
+    """
+
+    x: np.ndarray
+    y: np.ndarray
+    names: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        for key in ("x", "y", "names", "groups"):
+            if getattr(self, key) is not None:
+                values = np.asarray(getattr(self, key))
+                object.__setattr__(self, key, values)
+                if values.ndim == 0 or len(values) != len(self.x):
+                    raise InputError(
+                        f"{key} needs one entry a sample, but its shape is {values.shape} "
+                        f"and that of x is {self.x.shape}."
+                    )
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of a table. With ``categories``, ``x`` holds positions in them. NaN is missing."""
+
+    name: str
+    categories: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """A data set. Only ``train`` is required; without ``test``, a part of it is set aside."""
+
+    train: Samples
+    test: Samples | None = None
+    label: str | None = None  # its name in the results
+    classes: Sequence[str] | None = None  # their order; by default they are sorted
+    notes: Sequence[str] = ()
+    train_size: int | None = None  # the default, where it is not "all"
+    pixel_range: tuple[float, float] | None = None  # black and white; by default they are fitted
+    columns: Sequence[Column] | None = None
+    # Reads a further test set as this source was read, and returns it with its notes.
+    read_like: Callable[[Path], tuple[Samples, list[str]]] | None = None
+    # What `prepare` must know to read new files in the same way.
+    reading: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def kind(self) -> str:
+        return "images" if self.train.x.ndim == 4 else "table"
+
+
+def listing(names: Sequence[object] | np.ndarray, most: int = 5) -> str:
+    """The first few names, for a message."""
+    shown = ", ".join(f"'{name}'" for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

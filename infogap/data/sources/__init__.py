@@ -1,0 +1,1 @@
+"""One reader a kind of source. Each returns a `Source`."""

@@ -1,0 +1,160 @@
+"""What a job asks of the data, as plain values, and the checks that need no data."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from infogap.data.limits import MAX_INPUTS
+from infogap.data.shift_text import Recipe, parse_shift
+from infogap.errors import InputError
+
+Size = int | float | str | None
+
+_READERS = "infogap.data.sources."
+_FOLDER, _TABLE = _READERS + "folder.read_folder", _READERS + "table.read_table"
+_ARRAYS, _CIFAR10 = _READERS + "arrays.read_arrays", _READERS + "published.read_cifar10"
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """A source, its splits and its shifts. ``None`` stands for a setting's default.
+
+    ``dataset`` is the content of ``dataset/<name>.yaml``, and ``shift_definitions`` that of every
+    ``shift/*.yaml``, by name. A size is a count or a fraction; ``train_size`` may be ``"all"``.
+    """
+
+    name: str
+    dataset: dict[str, Any]
+    test_size: Size = None
+    val_size: Size = None
+    train_size: Size = None
+    shifts: list[str] | None = None
+    shift_definitions: dict[str, dict[str, Any]] = field(default_factory=dict)
+    data_dir: str | None = None
+    cifar10_copy: str | None = None
+
+    @property
+    def shifted(self) -> dict[str, str]:
+        """The paths of further test sets, by name."""
+        return {str(name): path for name, path in (self.dataset.get("shifted") or {}).items()}
+
+    def recipes(self, default: list[str]) -> list[Recipe]:
+        """One recipe a test set: the listed shifts, then the shifted sets not yet among them."""
+        texts = list(default if self.shifts is None else self.shifts)
+        texts += [name for name in self.shifted if name not in texts]
+        return [parse_shift(text, self.shift_definitions, self.shifted) for text in texts]
+
+    def check(self) -> None:
+        """Raise `InputError` for whatever is wrong that can be seen without reading data."""
+        _check_size("test_size", self.test_size, least=2)
+        _check_size("val_size", self.val_size, least=0)
+        _check_size("train_size", self.train_size, least=2, word="all")
+        self._check_dataset()
+        self._check_shifted()
+        self._check_shifts()
+
+    def _check_dataset(self) -> None:
+        target, path = self.dataset.get("_target_"), self.dataset.get("path")
+        if not isinstance(target, str):
+            raise InputError(f"dataset/{self.name}.yaml needs a _target_, the function that reads.")
+        if target in (_FOLDER, _TABLE, _ARRAYS):
+            if not path:
+                raise InputError(f"dataset={self.name} needs dataset.path, the data to read.")
+            _check_path("dataset.path", path, folder=target == _FOLDER)
+        if target == _TABLE and self.dataset.get("label") in (None, ""):
+            raise InputError(f"dataset={self.name} needs dataset.label, the column to predict.")
+        if target == _FOLDER:
+            _check_image_size(self.dataset.get("image_size"))
+            _check_pattern(self.dataset.get("group"))
+        if target == _CIFAR10 and self.cifar10_copy is not None:
+            _check_path("cifar10_copy", self.cifar10_copy, folder=True)
+        if self.data_dir is not None and Path(self.data_dir).is_file():
+            raise InputError(f"data_dir must be a folder, but {self.data_dir} is a file.")
+
+    def _check_shifted(self) -> None:
+        if not isinstance(self.dataset.get("shifted"), dict | None):
+            raise InputError("dataset.shifted must give names to paths, as in {clinic:clinic.csv}.")
+        for name, path in self.shifted.items():
+            if name in self.shift_definitions:
+                raise InputError(f"dataset.shifted: {name} is already a shift. Use another name.")
+            if not re.fullmatch(r"\w[\w.-]*", name):
+                raise InputError(
+                    f"dataset.shifted: a name has letters, digits, _, . and - only, not '{name}'."
+                )
+            _check_path(f"dataset.shifted.{name}", path)
+
+    def _check_shifts(self) -> None:
+        shifts = self.shifts
+        if shifts is not None and not (
+            isinstance(shifts, list | tuple) and shifts and all(isinstance(s, str) for s in shifts)
+        ):
+            raise InputError(f"shifts must be a list such as [clean,noise:0.1], not {shifts!r}.")
+        recipes = self.recipes(default=[])
+        for position, recipe in enumerate(recipes):
+            for other in recipes[:position]:
+                if (other.base, other.steps) == (recipe.base, recipe.steps):
+                    raise InputError(f"shifts: '{other.text}' and '{recipe.text}' are the same.")
+        kind = {_FOLDER: "images", _TABLE: "table"}.get(self.dataset["_target_"])
+        if kind is not None:
+            self.check_suits(recipes, kind)
+
+    def check_suits(self, recipes: list[Recipe], kind: str) -> None:
+        for step in (step for recipe in recipes for step in recipe.steps):
+            if kind not in step.suits:
+                definitions = sorted(self.shift_definitions.items())
+                fitting = [name for name, it in definitions if kind in it.get("suits", [kind])]
+                held = "a table" if kind == "table" else kind
+                raise InputError(
+                    f"shifts: {step.name} does not suit {held}. Choose from {', '.join(fitting)}."
+                )
+
+
+def _check_size(key: str, size: Size, least: int, word: str | None = None) -> None:
+    if size is None or size == word:
+        return
+    if isinstance(size, int | float) and not isinstance(size, bool) and math.isfinite(size):
+        # 1.0 could mean one sample or all of them.
+        is_count = size == int(size) and size >= least and repr(size) != "1.0"
+        if is_count or 0 < size < 1:
+            return
+    also = f", or {word}" if word else ""
+    raise InputError(
+        f"{key} must be a count of at least {least} or a fraction between 0 and 1{also}, "
+        f"not {size!r}."
+    )
+
+
+def _check_path(key: str, path: object, folder: bool | None = None) -> None:
+    if not isinstance(path, str) or not path:
+        raise InputError(f"{key} must be a path, not {path!r}.")
+    try:
+        Path(path).stat()
+    except (OSError, ValueError) as error:
+        missing = isinstance(error, FileNotFoundError)
+        cause = "does not exist" if missing else f"cannot be read ({error})"
+        raise InputError(f"{key}: {path} {cause}.") from error
+    if folder is not None and Path(path).is_dir() != folder:
+        raise InputError(f"{key} must be a {'folder' if folder else 'file'}, but {path} is not.")
+
+
+def _check_image_size(size: object) -> None:
+    if size is None:
+        return
+    sides = list(size) if isinstance(size, list | tuple) else [size, size]
+    if len(sides) != 2 or not all(type(side) is int and side > 0 for side in sides):
+        raise InputError(
+            f"dataset.image_size must be a count of pixels or [height,width], not {size!r}."
+        )
+    if math.prod(sides) > MAX_INPUTS:
+        raise InputError(f"dataset.image_size={size} is past the limit of {MAX_INPUTS:,} values.")
+
+
+def _check_pattern(pattern: str | None) -> None:
+    try:
+        re.compile(pattern or "")
+    except (re.error, TypeError) as error:
+        raise InputError(
+            f"dataset.group: {pattern!r} is no regular expression: {error}."
+        ) from error
