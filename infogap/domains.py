@@ -1,0 +1,88 @@
+"""Where a number may lie. The theorems, the estimators and the studies' settings check by these."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from infogap.errors import InputError
+
+
+@dataclass(frozen=True)
+class Domain:
+    """An interval. ``ends`` says which of its two ends belong to it, as in ``"(]"``."""
+
+    low: float
+    high: float = math.inf
+    ends: str = "[)"
+    whole: bool = False
+
+    def __str__(self) -> str:
+        if self.whole and self.high == math.inf:
+            return f"a whole number of at least {self.low}"
+        kind = "a whole number" if self.whole else "a number"
+        return f"{kind} in {self.ends[0]}{self.low}, {self.high}{self.ends[1]}"
+
+    def _holds(self, value: Any) -> Any:
+        above = value >= self.low if self.ends[0] == "[" else value > self.low
+        below = value <= self.high if self.ends[1] == "]" else value < self.high
+        return above & below
+
+    def check(self, **values: Any) -> None:
+        """``POSITIVE.check(sigma=sigma)`` raises `InputError` unless each value lies here."""
+        for name, value in values.items():
+            if getattr(value, "ndim", None) == 0:
+                value = value.item()
+            number = isinstance(value, Integral if self.whole else Real)
+            if not number or isinstance(value, bool) or not self._holds(value):
+                raise InputError(f"{name} must be {self}, not {value!r}.")
+
+    def array(self, name: str, values: ArrayLike, *axes: str) -> np.ndarray:
+        """The values as float64, once each is seen to lie here. ``axes`` names their axes."""
+        array = as_array(name, values, *axes)
+        if array.dtype.kind not in "biuf":
+            raise InputError(f"{name} must hold numbers, not {array.dtype}.")
+        array = array.astype(np.float64, copy=False)
+        inside = self._holds(array)
+        if self.whole:
+            inside &= array == np.round(array)
+        if not inside.all():
+            raise InputError(f"Each of {name} must be {self}, but one is {array[~inside][0]}.")
+        return array
+
+
+FINITE = Domain(-math.inf, math.inf, "()")
+POSITIVE = Domain(0, math.inf, "()")
+NON_NEGATIVE = Domain(0)
+INFORMATION = Domain(0, math.inf, "[]")
+UNIT = Domain(0, 1, "[]")
+OPEN_UNIT = Domain(0, 1, "()")
+COUNT = Domain(1, whole=True)
+NATURAL = Domain(0, whole=True)
+
+
+def as_array(name: str, values: Any, *axes: str) -> np.ndarray:
+    """A list, an array or a tensor as an array that is not empty and has the named axes."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.double() if values.is_floating_point() else values
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} has rows of different lengths.") from error
+    if axes and array.ndim != len(axes):
+        raise InputError(f"{name} must be [{', '.join(axes)}], not of shape {list(array.shape)}.")
+    if array.size == 0:
+        raise InputError(f"{name} is empty.")
+    return array
+
+
+def as_probabilities(name: str, values: ArrayLike, *axes: str) -> np.ndarray:
+    """Probabilities that sum to 1, but for rounding, which is removed."""
+    array = UNIT.array(name, values, *axes)
+    if abs(array.sum() - 1) > 1e-6:
+        raise InputError(f"{name} must sum to 1, not to {array.sum():.9g}.")
+    return array / array.sum()

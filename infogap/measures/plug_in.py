@@ -1,0 +1,88 @@
+"""The information of discrete variables, from their joint law or from counts. All in nats."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import entr
+
+from infogap.domains import Domain, as_array, as_probabilities
+from infogap.errors import InputError
+
+
+def mutual_information(joint: ArrayLike) -> float:
+    """I(X;Y) of the joint law ``[x, y]``."""
+    p = as_probabilities("joint", joint, "x", "y")
+    return max(0.0, float(entr(p.sum(0)).sum() + entr(p.sum(1)).sum() - entr(p).sum()))
+
+
+def alpha_information(joint: ArrayLike, alpha: float) -> float:
+    """The survey's Definition 5.9: I_α = Σ p(x)·p(y)·|p(x,y) / p(x)p(y) - 1|^α."""
+    Domain(1).check(alpha=alpha)
+    p = as_probabilities("joint", joint, "x", "y")
+    product = np.outer(p.sum(1), p.sum(0))
+    p, product = p[product > 0], product[product > 0]
+    return float(product @ np.abs(p / product - 1) ** alpha)
+
+
+def symbols(name: str, values: ArrayLike) -> np.ndarray:
+    """Number the distinct samples from 0. A sample with axes of its own is one symbol."""
+    array = as_array(name, values)
+    if array.ndim == 0:
+        raise InputError(f"{name} must have one entry a sample.")
+    if array.dtype.kind == "f" and np.isnan(array).any():
+        raise InputError(f"{name} holds NaN.")
+    if array.ndim == 1:
+        return np.unique(array, return_inverse=True)[1]
+    # Rows as bytes sort far faster than by np.unique(axis=0). Adding 0 turns -0.0 into 0.0.
+    rows = np.ascontiguousarray(array.reshape(len(array), -1) + 0)
+    return np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)[1]
+
+
+def plug_in_entropy(samples: ArrayLike) -> float:
+    """The entropy of the samples' frequencies."""
+    counts = np.bincount(symbols("samples", samples))
+    return float(entr(counts / counts.sum()).sum())
+
+
+def plug_in_information(x: ArrayLike, y: ArrayLike) -> float:
+    """An estimate of I(X;Y) from paired samples: the information of their frequencies."""
+    first, second = symbols("x", x), symbols("y", y)
+    if len(first) != len(second):
+        raise InputError(f"x has {len(first)} samples but y has {len(second)}.")
+    both = first * (second.max() + 1) + second
+    return max(0.0, plug_in_entropy(first) + plug_in_entropy(second) - plug_in_entropy(both))
+
+
+def balanced_masks(masks: int, pairs: int, rng: np.random.Generator) -> np.ndarray:
+    """``[masks, pairs]`` of bits. Each mask is uniform, and each pair is 1 in half of them.
+
+    The frequency of ζ_i is then exact. Information is convex in what is left to estimate, so
+    `pair_informations` errs upward on average. With independent masks it can err downward.
+    """
+    Domain(2, whole=True).check(masks=masks)
+    Domain(1, whole=True).check(pairs=pairs)
+    if masks % 2:
+        raise InputError(f"masks must be even, so that each pair is balanced, not {masks}.")
+    return rng.permuted(np.tile(np.arange(masks)[:, None] % 2, pairs), axis=0)
+
+
+def pair_informations(outcomes: ArrayLike, masks: ArrayLike) -> np.ndarray:
+    """For each pair of a supersample, the plug-in estimate of I(outcome on the pair; ζ_i).
+
+    ``masks`` is ``[masks, pairs]`` of bits, one model a mask. ``outcomes`` is discrete, and
+    ``[masks, pairs]`` or ``[masks, pairs, ...]``: both predictions, say, or both losses.
+    """
+    bits = Domain(0, 1, "[]", whole=True).array("masks", masks, "masks", "pairs").astype(np.int64)
+    seen = as_array("outcomes", outcomes)
+    if seen.shape[:2] != bits.shape:
+        raise InputError(f"outcomes has shape {list(seen.shape)}, but masks {list(bits.shape)}.")
+    codes = symbols("outcomes", seen.reshape(bits.size, -1)).reshape(bits.shape)
+    information = _entropies(codes) + _entropies(bits) - _entropies(2 * codes + bits)
+    # Rounding leaves 1e-16 where the information is 0, and a square root would make that 1e-8.
+    return np.where(information > 1e-13, information, 0.0)
+
+
+def _entropies(codes: np.ndarray) -> np.ndarray:
+    """The plug-in entropy of each column."""
+    stride = codes.max() + 1
+    cells, counts = np.unique(codes + stride * np.arange(codes.shape[1]), return_counts=True)
+    return np.bincount(cells // stride, entr(counts / len(codes)))

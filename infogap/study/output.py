@@ -1,0 +1,94 @@
+"""Run studies, and write their folder: ``results.csv``, ``study.json`` and each run's figure."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from pandas import DataFrame
+
+from infogap import __version__
+from infogap.cli.terminal import console, progress_display
+from infogap.errors import InputError
+from infogap.report.style import figure_style, save_figure
+from infogap.store.files import read_json, write_csv, write_json
+from infogap.study.base import Row, Study
+from infogap.study.command import Run
+from infogap.targets import locate
+
+RECORD = "study.json"
+
+
+def build(run: Run) -> Study:
+    settings = dict(run.config["study"])
+    return locate(settings.pop("_target_"))(**settings)
+
+
+def run_all(runs: Sequence[Run], folder: Path) -> None:
+    """Check every run and folder before any starts. Several studies get a subfolder each."""
+    groups: dict[str, list[tuple[Run, Study]]] = {}
+    for run in runs:
+        groups.setdefault(run.name, []).append((run, build(run)))
+    folders = {name: folder / name if len(groups) > 1 else folder for name in groups}
+    for name, place in folders.items():
+        _check_folder(place, name)
+    for name, group in groups.items():
+        _run_group(name, group, folders[name])
+
+
+def _check_folder(folder: Path, name: str) -> None:
+    """A study replaces its own earlier results, and nothing else."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))  # noqa: PTH110
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"Cannot write to output_dir: {nearest} is not a writable folder.")
+    owner = read_json(folder / RECORD).get("study") if (folder / RECORD).exists() else None
+    if owner != name and (owner or (folder / "results.csv").exists()):
+        raise InputError(
+            f"{folder} holds the results of {owner or 'something else'}. Choose another output_dir."
+        )
+
+
+def _run_group(name: str, group: Sequence[tuple[Run, Study]], folder: Path) -> None:
+    terminal = console()
+    rows: list[Row] = []
+    for index, (run, study) in enumerate(group):
+        title = " ".join([name, *(f"{key}={value}" for key, value in run.swept.items())])
+        terminal.print(title, style="bold")
+        with progress_display() as display:
+            task = display.add_task(title, total=1)
+            new = list(study.run(lambda done: display.update(task, completed=done)))  # noqa: B023
+
+        # Written after every run, so that an interrupted sweep keeps what it finished.
+        which = {"run": index, **run.swept} if len(group) > 1 else {}
+        rows += [which | row for row in new]
+        if index == 0:
+            _remove_figures(folder, name)
+        settings = [done.config["study"] for done, _ in group[: index + 1]]
+        write_json(folder / RECORD, {"study": name, "version": __version__, "runs": settings})
+        write_csv(folder / "results.csv", list({key: 0 for row in rows for key in row}), rows)
+
+        table = DataFrame(new)
+        with figure_style():
+            figure = Figure(layout="constrained")
+            study.draw(table, figure)
+            picture = save_figure(figure, folder / _stem(name, index, len(group)))
+        number: Callable[[float], str] = "{:.4g}".format
+        shown = study.summary(table).dropna(axis=1, how="all")
+        terminal.print(shown.to_string(index=False, float_format=number, na_rep="", max_rows=40))
+        for note in study.notes(table):
+            terminal.print(f"Note: {note}")
+        terminal.print(f"Wrote {folder / 'results.csv'} and {picture}")
+
+
+def _stem(name: str, index: int, runs: int) -> str:
+    return f"{name}_{index}" if runs > 1 else name
+
+
+def _remove_figures(folder: Path, name: str) -> None:
+    """Those of the results that are about to be replaced."""
+    if not (folder / RECORD).exists():
+        return
+    earlier = len(read_json(folder / RECORD).get("runs", []))
+    for stem in (name, *(f"{name}_{index}" for index in range(earlier))):
+        for extension in ("png", "pdf"):
+            (folder / f"{stem}.{extension}").unlink(missing_ok=True)
