@@ -8,7 +8,11 @@ from typing import Any
 
 __version__ = "0.1.0"
 
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "gap_quantile": "infogap.measures.gap",
+    "samples_needed": "infogap.measures.gap",
+    "measure": "infogap.measures.model",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,138 @@
+"""Every measure of one model on one test set."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from typing import Any
+
+import torch
+from torch import Tensor, distributions, nn
+
+from infogap.errors import InputError
+from infogap.laws import Law, as_law
+from infogap.measures.gap import gap_quantile, gap_quantile_paper, samples_needed
+from infogap.measures.gap_interval import gap_interval
+from infogap.measures.information import variational_bound
+from infogap.measures.losses import Decoder
+from infogap.measures.pool import Encoder, Pool, check_finite, collect, split_batch
+from infogap.measures.record import Measurement
+from infogap.measures.settings import MeasureSettings
+
+Prior = Law | distributions.Distribution | Callable[[], Any] | None
+"""A law, or a function that returns one. None is the best factorised prior."""
+
+
+def measure(
+    encoder: Encoder,
+    decoder: Decoder | None,
+    batches: Iterable[Any],
+    prior: Prior = None,
+    n: int = MeasureSettings.n,
+    delta: float = MeasureSettings.delta,
+    *,
+    tolerance: float = MeasureSettings.tolerance,
+    draws: int = MeasureSettings.draws,
+    information_samples: int = MeasureSettings.information_samples,
+    theorem: bool = MeasureSettings.theorem,
+) -> Measurement:
+    """Measure a classifier on the pairs ``(x, y)`` that ``batches`` yields.
+
+    ``encoder(x)`` returns a law from `infogap.laws`, a torch Normal, LogNormal or Bernoulli, or a
+    plain tensor, which has no information fields. ``decoder(u)`` returns logits; with None, the
+    encoder is a whole classifier. `MeasureSettings` describes the other arguments.
+
+    Modules are measured in eval mode, on their own device. Their modes and gradients, and the
+    global random state, are left as they were.
+    """
+    settings = MeasureSettings(n, delta, tolerance, draws, information_samples, theorem)
+    if not callable(encoder) or not (decoder is None or callable(decoder)):
+        raise InputError("encoder must be a module or a function, and decoder one or None.")
+    if not isinstance(batches, Iterable):
+        raise InputError(f"batches must yield pairs (x, y), but is a {type(batches).__name__}.")
+    with undisturbed(encoder, decoder, prior):
+        pool = collect(encoder, decoder, on_device(batches, device_of(encoder)), draws, theorem)
+        return measure_pool(pool, decoder, prior, settings)
+
+
+def measure_pool(
+    pool: Pool, decoder: Decoder | None, prior: Prior, settings: MeasureSettings
+) -> Measurement:
+    losses, n, delta = pool.losses.double(), settings.n, settings.delta
+    interval = gap_interval(losses, n, delta)
+    columns: dict[str, Any] = {}
+    parts: dict[str, Any] = {}
+    if pool.law is not None:
+        columns["mi_bound"] = variational_bound(pool.law, fixed_prior(prior, pool.law))
+    return Measurement(
+        risk=pool.risk,
+        accuracy=pool.accuracy,
+        loss_std=float(losses.std()) if len(losses) > 1 else None,
+        pool_size=len(losses),
+        gap_quantile=interval.quantile,
+        gap_quantile_paper=gap_quantile_paper(losses, n, delta),
+        gap_low=interval.low,
+        gap_high=interval.high,
+        gap_unreliable=interval.unreliable,
+        accuracy_gap_quantile=gap_quantile(pool.correct, n, delta),
+        samples_needed=samples_needed(losses, settings.tolerance, delta),
+        losses=pool.losses,
+        parts=parts,
+        **columns,
+    )
+
+
+def fixed_prior(prior: Prior, law: Law) -> Law | None:
+    """The prior as a float64 law of one sample's shape, beside the encoder's."""
+    given = prior() if callable(prior) else prior
+    if given is None:
+        return None
+    fixed, shape = as_law(given), (1, *law.shape[1:])
+    if type(fixed) is not type(law):
+        families = f"{type(fixed).__name__}, but the encoder's law is {type(law).__name__}"
+        raise InputError(f"prior must be of the encoder's family. It is {families}.")
+    check_finite(fixed, "prior")
+    device = law.parameters[0].device
+    try:
+        fixed = fixed.map(lambda p: p.expand(shape))
+    except RuntimeError:
+        shapes = f"{list(fixed.shape)}, but a sample's code has {list(shape[1:])}"
+        raise InputError(f"prior has the shape {shapes}.") from None
+    return fixed.map(lambda p: p.detach()[0].to(device, torch.float64))
+
+
+@contextmanager
+def undisturbed(*parts: object) -> Iterator[None]:
+    """Eval mode, no gradients and no autocast inside; modes and random state restored after."""
+    modes = {module: module.training for root in _modules(parts) for module in root.modules()}
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
+    with ExitStack() as stack:
+        # A DataLoader draws a seed from the global generator, even when it does not shuffle.
+        stack.enter_context(torch.random.fork_rng(devices=gpus))
+        stack.enter_context(torch.inference_mode(False))  # so the results are ordinary tensors
+        stack.enter_context(torch.no_grad())
+        for kind in ("cpu", "cuda") if gpus else ("cpu",):
+            stack.enter_context(torch.autocast(kind, enabled=False))
+        try:
+            for root in _modules(parts):
+                root.eval()
+            yield
+        finally:
+            for module, training in modes.items():
+                module.training = training
+
+
+def device_of(encoder: object) -> torch.device | None:
+    tensors = (chain(module.parameters(), module.buffers()) for module in _modules([encoder]))
+    return next((tensor.device for tensor in chain.from_iterable(tensors)), None)
+
+
+def on_device(batches: Iterable[Any], device: torch.device | None) -> Iterator[tuple[Any, Any]]:
+    for batch in batches:
+        x, y = split_batch(batch)
+        yield x.to(device) if isinstance(x, Tensor) else x, y
+
+
+def _modules(parts: Iterable[object]) -> list[nn.Module]:
+    """The modules among the parts, and those that a part such as ``model.encode`` is bound to."""
+    owners = (getattr(part, "__self__", part) for part in parts)
+    return [owner for owner in owners if isinstance(owner, nn.Module)]

@@ -1,0 +1,127 @@
+"""The measures as Lightning callbacks, for the sweep's Trainer or anyone's."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from infogap.errors import InputError
+from infogap.measures.checks import check_count
+from infogap.measures.losses import Decoder
+from infogap.measures.model import Prior, measure, measure_pool, undisturbed
+from infogap.measures.pool import Encoder, PoolBuilder
+from infogap.measures.record import Measurement
+from infogap.measures.settings import MeasureSettings
+
+
+class _Measuring(Callback):
+    def __init__(
+        self,
+        encoder: Encoder,
+        decoder: Decoder | None,
+        prior: Prior = None,
+        settings: MeasureSettings | None = None,
+    ) -> None:
+        self.encoder, self.decoder, self.prior = encoder, decoder, prior
+        self.settings = settings or MeasureSettings()
+
+
+class MeasureOnTest(_Measuring):
+    """Measures under ``trainer.test``, and leaves one record a dataloader in `measurements`.
+
+    The arguments are those of `infogap.measure`. The columns are logged as ``infogap/risk``, or
+    as ``infogap/0/risk`` and so on for several dataloaders.
+    """
+
+    measurements: list[Measurement]
+
+    def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.world_size > 1:
+            raise InputError("MeasureOnTest needs the whole test set: test with devices=1.")
+        self.measurements = []
+        with undisturbed():  # its metrics must not be inference tensors
+            self._builder = self._new_builder()
+
+    def on_test_batch_end(
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        outputs: Any,
+        batch: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
+    ) -> None:
+        with undisturbed(self.encoder, self.decoder, self.prior):
+            self._finish_loaders(dataloader_idx)
+            self._builder.add(batch)
+
+    def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        with undisturbed(self.encoder, self.decoder, self.prior):
+            self._finish_loaders(len(trainer.num_test_batches))
+        for index, measurement in enumerate(self.measurements):
+            several = len(self.measurements) > 1
+            pl_module.log_dict(_scalars(measurement, f"infogap/{index}" if several else "infogap"))
+
+    def _new_builder(self) -> PoolBuilder:
+        return PoolBuilder(self.encoder, self.decoder, self.settings.draws, self.settings.theorem)
+
+    def _finish_loaders(self, count: int) -> None:
+        """Loaders run one after another, so only one test set is held at a time."""
+        while len(self.measurements) < count:
+            pool = self._builder.finish()
+            self.measurements.append(measure_pool(pool, self.decoder, self.prior, self.settings))
+            self._builder = self._new_builder()
+
+
+class MeasureDuringFit(_Measuring):
+    """Measures on ``batches`` every so many epochs, and when training ends.
+
+    `history` maps the number of finished epochs to the record. Training goes exactly as it would
+    without this callback.
+    """
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        decoder: Decoder | None,
+        batches: Iterable[Any],
+        prior: Prior = None,
+        settings: MeasureSettings | None = None,
+        every_n_epochs: int | None = None,
+    ) -> None:
+        super().__init__(encoder, decoder, prior, settings)
+        if isinstance(batches, Iterator):
+            raise InputError("batches is read more than once, so it cannot be an iterator.")
+        if every_n_epochs is not None:
+            check_count("every_n_epochs", every_n_epochs)
+        self.batches, self.every_n_epochs = batches, every_n_epochs
+        self.history: dict[int, Measurement] = {}
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        epochs = trainer.current_epoch + 1
+        if self.every_n_epochs and epochs % self.every_n_epochs == 0:
+            self._measure(trainer, pl_module, epochs)
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # Not on_fit_end, by when Lightning has moved the model to the CPU.
+        if trainer.current_epoch not in self.history:
+            self._measure(trainer, pl_module, trainer.current_epoch)
+
+    def _measure(self, trainer: Trainer, module: LightningModule, epochs: int) -> None:
+        batches = (trainer.strategy.batch_to_device(batch) for batch in self._batches())
+        with undisturbed(module):
+            self.history[epochs] = measurement = measure(
+                self.encoder, self.decoder, batches, self.prior, **asdict(self.settings)
+            )
+        for logger in trainer.loggers:
+            logger.log_metrics(_scalars(measurement, "infogap"), step=trainer.global_step)
+
+    def _batches(self) -> Iterator[Any]:
+        """Starts the loader only when read, so inside the guard of the random state."""
+        yield from self.batches
+
+
+def _scalars(measurement: Measurement, prefix: str) -> dict[str, float]:
+    columns = measurement.columns().items()
+    return {f"{prefix}/{name}": float(value) for name, value in columns if value is not None}
