@@ -1,10 +1,15 @@
-"""``python -m infogap.report DIR``."""
+"""``python -m infogap.report DIR``. Imports come late, so that ``--help`` answers at once."""
 
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from infogap.cli.terminal import console, plain_errors
+from infogap.errors import InputError
+
+if TYPE_CHECKING:
+    from infogap.store.folder import OutputFolder
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -16,26 +21,68 @@ def _parser() -> argparse.ArgumentParser:
     add("folders", nargs="+", metavar="DIR", help="a sweep's output folder")
     add("-o", "--output", type=Path, metavar="DIR", help="where to write (default: the first DIR)")
     add("--all-figures", action="store_true", help="draw every page of a large sweep's figures")
+    add = parser.add_argument_group("Weights & Biases").add_argument
+    add("--wandb", action="store_true", help="also send each folder's runs")
+    add("--workspace", action="store_true", help="send them, and save a workspace of panels")
+    add("--project", help="default: the one that the folder was last sent to, else infogap")
+    add("--entity", help="default: the one that the folder was last sent to, else your own")
     return parser
+
+
+def _check_wandb(options: argparse.Namespace) -> None:
+    from infogap.report.wandb_sync.client import check_project
+
+    if not (options.wandb or options.workspace) and (options.project or options.entity):
+        raise InputError("--project and --entity need --wandb or --workspace.")
+    if options.project is not None:
+        check_project(options.project)
+    if options.workspace:
+        from infogap.report.wandb_sync.workspace import check_ready
+
+        check_ready()
+
+
+def _send(folder: "OutputFolder", options: argparse.Namespace) -> bool:
+    from infogap.report.tracking import Tracker
+    from infogap.report.wandb_sync.outbox import DEFAULT_PROJECT, last_destination
+    from infogap.report.wandb_sync.workspace import save_workspace
+    from infogap.store.results import read_rows
+
+    last = last_destination(folder)
+    project = options.project or last.get("project", DEFAULT_PROJECT)
+    entity = options.entity or last.get("entity")
+    tracker = Tracker(folder, project, entity)
+    for line in tracker.finish():
+        console().print(line)
+    if options.workspace and tracker.succeeded:
+        group = last_destination(folder)["group"]
+        try:
+            address = save_workspace(read_rows([folder]), project, entity, group)
+        except Exception as error:  # The client has no one type for what the service refuses.
+            console(stderr=True).print(f"error: W&B did not save the workspace: {error}")
+            return False
+        console().print(f"Workspace: {address}")
+    return tracker.succeeded
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    # Imported late, so that --help answers at once.
     from infogap.report.build import write_report
     from infogap.report.summary import print_summary
     from infogap.store.folder import OutputFolder
     from infogap.store.results import read_rows
 
-    screen = console()
     with plain_errors():
         folders = [OutputFolder.open(path) for path in options.folders]
+        _check_wandb(options)
         rows = read_rows(folders)
-        print_summary(rows, screen)
+        print_summary(rows, console())
         output = options.output and options.output.expanduser()
         page = write_report(folders, output, rows, all_figures=options.all_figures)
-        screen.print(f"Report: {page}")
-    return 0
+        console().print(f"Report: {page}")
+        sending = folders if options.wandb or options.workspace else []
+        sent = [_send(folder, options) for folder in sending]
+    return 0 if all(sent) else 1
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ def plausible(settings):
         "mi_bound": information,
         "mi_lower": min(information / 4.4, math.log(POOL)),
         "mi_upper": information / 4,
+        "mi_samples": POOL,
     }
 
 

@@ -1,16 +1,13 @@
 """Panels that show every λ."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from infogap.report.chart import Guide, Panel, Plot, Scale, Series
 from infogap.report.charts import parts
-from infogap.report.charts.parts import along_lambda, lambda_scale
+from infogap.report.charts.parts import Looks, along_lambda, lambda_scale
 from infogap.report.curves import Curve, Family, seed_mean
-
-Looks = dict[str, dict[str, Any]]
 
 
 def gap_and_information(curve: Curve, *, paper_estimator: bool = False) -> Panel:
@@ -61,8 +58,7 @@ def information_bracket(curve: Curve) -> Panel:
             ("mi_lower", "lower estimate (InfoNCE)", "C0", "^", "-"),
         )
     ]
-    counts = np.fmin(curve.grid("pool_size"), family.setting("measure.information_samples"))
-    samples = np.fmax.reduce(counts, axis=None)
+    samples = np.fmax.reduce(curve.grid("mi_samples"), axis=None)
     ceiling = [Guide(float(np.log(samples)), "InfoNCE's ceiling")] if samples > 1 else []
     scale = Scale("I(X;U), nats", log=True)
     plot = Plot(scale, series, guides=ceiling, failed=parts.failed_places(family))

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from infogap.measures.gap import gap_quantiles
 from infogap.report.chart import Guide, Panel, Plot, Scale, Series
 from infogap.report.charts import parts
-from infogap.report.charts.parts import over_seeds
+from infogap.report.charts.parts import Looks, over_seeds
 from infogap.report.choice import shown_lambda
 from infogap.report.curves import CLEAN, Curve, Family, grouped
 from infogap.report.wording import number, printable, shorten
 from infogap.store.job import Record
+
+MOST_SEEDS, MOST_SHIFTS = 3, 7
 
 
 def _title(family: Family, *more: str) -> list[str]:
@@ -70,6 +73,25 @@ def gap_against_shift(family: Family, kind: str, ladder: dict[Curve, str]) -> Pa
     label = f"strength of {printable(kind)}" if kind else "shift"
     scale = Scale(label, limits=(-0.5, len(x) - 0.5), ticks=dict(enumerate(ladder.values())))
     return Panel(_title(family), scale, plots)
+
+
+def gap_against_n(family: Family, looks: Looks) -> Panel:
+    """From the stored losses of the first few seeds."""
+    index, delta = shown_lambda(family), family.setting("gap.delta")
+    needed = np.fmax.reduce(family.grid("samples_needed")[index], initial=10_000)
+    largest = min(10.0 ** np.ceil(np.log10(needed)), 1e7)
+    sizes = np.geomspace(10, largest, 7).round()
+    series = []
+    for curve in family.curves[:MOST_SHIFTS]:
+        rows = [row for row in curve.rows_at(index) if row.job.measured(row.id)][:MOST_SEEDS]
+        if rows:
+            gaps = [gap_quantiles(r.job.losses(r.id), map(int, sizes), delta) for r in rows]
+            series.append(over_seeds(sizes, np.transpose(gaps), curve.name, **looks[curve.name]))
+    tolerance = family.setting("gap.tolerance")
+    guides = [Guide(tolerance, f"tolerance {tolerance:g}")]
+    plot = Plot(parts.gap_scale(family, log=True), series, guides=guides)
+    scale = Scale("test samples n", log=True, limits=(7, 1.4 * largest))
+    return Panel(_title(family), scale, [plot])
 
 
 def quantisation_of(curve: Curve) -> tuple[int, Record] | None:

@@ -61,6 +61,15 @@ def _claim(families: Sequence[Family]) -> Iterator[Plan]:
         rows_a_page=2,
     )
     yield Plan(
+        "gap_against_n",
+        "The gap against the test size",
+        "A test set is large enough where its line falls under the tolerance. Estimated from each "
+        f"sample's loss, for up to {at_one_lambda.MOST_SEEDS} seeds and "
+        f"{at_one_lambda.MOST_SHIFTS} shifts. {_ONE_LAMBDA}",
+        flow(partial(at_one_lambda.gap_against_n, family, looks) for family in families),
+        rows_a_page=2,
+    )
+    yield Plan(
         "information_bracket",
         "How much information there is",
         "In expectation I(X;U) lies between the two estimates. InfoNCE cannot pass the logarithm "

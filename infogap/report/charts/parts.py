@@ -15,6 +15,8 @@ GAP_COLOUR, INFORMATION_COLOUR, ACCURACY_COLOUR = "C0", "C1", "C2"
 ROOT_INFORMATION = "√MI (the paper's bound)"
 _MARKERS = "os^DvP*<>"
 
+Looks = dict[str, dict[str, Any]]
+
 
 def over_seeds(x: np.ndarray, grid: np.ndarray, label: str, **look: Any) -> Series:
     """The mean of ``grid[point, seed]``, in a band from the lowest seed to the highest."""
@@ -75,7 +77,7 @@ def claim_plots(
     ]
 
 
-def shift_looks(families: Sequence[Family]) -> dict[str, dict[str, Any]]:
+def shift_looks(families: Sequence[Family]) -> Looks:
     """A colour and a marker for each shift, the same in every panel."""
     names = dict.fromkeys(curve.name for family in families for curve in family.curves)
     return {

@@ -6,7 +6,7 @@ import numpy as np
 
 from infogap.report.chart import Panel, Plot, Scale, Series
 from infogap.report.charts import parts
-from infogap.report.charts.along_lambda import Looks
+from infogap.report.charts.parts import Looks
 from infogap.report.choice import shown_lambda
 from infogap.report.curves import Family, grouped
 from infogap.report.wording import lambda_text, printable

@@ -1,0 +1,1 @@
+"""The parts of `infogap.report.tracking.Tracker`, and the saved workspace."""
