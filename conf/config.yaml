@@ -1,0 +1,39 @@
+defaults:
+  - _self_
+  - encoder: vae
+  - dataset: mnist_sample
+  - logger: local
+  - experiment: null
+  - command
+
+lambda: 1.0e-3
+seed: 0
+epochs: 200
+batch_size: 100
+precision: auto
+
+# null stands for the data set's own default.
+test_size: null
+val_size: null
+train_size: null
+shifts: null
+data_dir: null
+cifar10_copy: null
+
+gap:
+  n: 100
+  delta: 0.05
+  tolerance: 0.05
+
+measure:
+  draws: 128
+  information_samples: 10000
+  theorem: false
+  every: null
+
+output_dir: null
+accelerator: auto
+devices: auto
+
+# An experiment's grids. Each maps keys to what you would type after the "=".
+grids: []

@@ -1,1 +1,1 @@
-"""Lets Hydra find the sweeper and the local launcher."""
+"""Lets Hydra find the sweeper."""

@@ -118,6 +118,10 @@ class OutputFolder:
         """Where a running pack keeps its task, its progress and its checkpoints."""
         return self.path / "work" / pack
 
+    def clear_checkpoints(self, pack: str) -> None:
+        for path in self.work(pack).glob("*.npz"):
+            path.unlink(missing_ok=True)
+
     def clear_work(self, pack: str) -> None:
         shutil.rmtree(self.work(pack), ignore_errors=True)
 

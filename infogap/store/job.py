@@ -40,11 +40,14 @@ class JobFolder:
         """``settings``, ``fingerprints``, ``encoder``, ``data``, ``rows`` and ``resolved``."""
         return read_json(self.path / "config.json")
 
+    def write_curves(self, curves: Record, versions: Record) -> None:
+        write_json(self.path / "curves.json", curves)
+        write_json(self.path / "versions.json", versions)
+
     def write_fit(
         self, weights: Mapping[str, np.ndarray], curves: Record, versions: Record
     ) -> None:
-        write_json(self.path / "curves.json", curves)
-        write_json(self.path / "versions.json", versions)
+        self.write_curves(curves, versions)
         write_arrays(self.path / "weights.npz", weights)
 
     @property

@@ -1,0 +1,1 @@
+"""From overrides to results: plan, check, place and launch."""

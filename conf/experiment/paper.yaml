@@ -1,0 +1,4 @@
+# @package _global_
+# All 186 models.
+grids:
+  - experiment: paper_mnist,paper_cifar

@@ -1,0 +1,2 @@
+# Files in the output folder, and nothing else.
+wandb: false

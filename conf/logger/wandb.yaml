@@ -1,0 +1,3 @@
+wandb: true
+project: infogap
+entity: null

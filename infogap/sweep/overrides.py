@@ -1,0 +1,109 @@
+"""``key=value`` arguments, read as the values that each key takes."""
+
+import math
+import os
+import re
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, QuotedString
+
+from infogap.errors import InputError
+
+MAX_JOBS = 50_000
+
+# Hydra's grammar refuses many ordinary paths, and reads the column "2024" as a number.
+_PATH_KEYS = ("dataset.path", "cifar10_copy", "data_dir", "output_dir")
+_UNSPLIT_KEYS = ("output_dir", "data_dir", "dataset.group", "logger.project", "logger.entity")
+TEXT_KEYS = (*_PATH_KEYS, *_UNSPLIT_KEYS, "dataset.label", "dataset.sheet")
+_TEXT_LIST_KEYS = ("dataset.ignore", "dataset.categorical")
+
+Axes = dict[str, list[Any]]
+"""Each key's values. A key that starts with ``+`` may be new."""
+
+
+def parse_axes(arguments: Iterable[str], loader: ConfigLoader) -> Axes:
+    axes: Axes = {}
+    for argument in arguments:
+        key, equals, text = argument.partition("=")
+        name = key.lstrip("+")
+        if not equals or not name or name.startswith("~"):
+            raise InputError(f"Cannot read {argument!r}. Write key=value.")
+        if name in axes or f"+{name}" in axes:
+            raise InputError(f"{name} is given twice. To sweep it, write {name}=first,second.")
+        axes[name if key == name else f"+{name}"] = _values(name, text, loader)
+    return axes
+
+
+def _values(key: str, text: str, loader: ConfigLoader) -> list[Any]:
+    if text != "null" and not text.startswith(("'", '"')):
+        if key == "dataset.shifted" and text.startswith("{") and text.endswith("}"):
+            return [_named_paths(text[1:-1])]
+        if key in _TEXT_LIST_KEYS and not re.search("['\"]", text):
+            names = text.removeprefix("[").removesuffix("]").split(",")
+            return [[name.strip() for name in names if name.strip()]]
+        whole_path = key in _PATH_KEYS and os.path.exists(os.path.expanduser(text))  # noqa: PTH
+        if key in _UNSPLIT_KEYS or key.startswith("dataset.shifted.") or whole_path:
+            return [text]
+        if key in TEXT_KEYS:
+            return re.split(r",(?! )", text)
+    override = OverridesParser.create(loader).parse_override(f"{key}={text}")
+    return list(islice(_swept(override), MAX_JOBS + 1))
+
+
+def _swept(override: Override) -> Iterable[Any]:
+    if not override.is_sweep_override():
+        return [override.value()]
+    if not override.is_discrete_sweep():
+        raise InputError(f"{override.input_line}: list the values, as in 1,2,3 or range(1,4).")
+    return map(_plain, override.sweep_iterator())
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, QuotedString):
+        return value.text
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value
+
+
+def _named_paths(text: str) -> dict[str, str]:
+    paths: dict[str, str] = {}
+    for item in filter(None, re.split(r",(?=\s*[\w.-]+:)", text)):
+        name, colon, path = (part.strip() for part in item.partition(":"))
+        if not colon or name in paths:
+            raise InputError(f"dataset.shifted must be {{name:path,other:path}}, not {{{text}}}.")
+        paths[name] = path[1:-1] if re.fullmatch(r"(['\"]).*\1", path) else path
+    return paths
+
+
+def spread(key: str, values: Iterable[Any]) -> list[Any]:
+    """The values of ``lambda`` or ``seed``, with lists and ``log:a:b:n`` written out."""
+    flat: list[Any] = []
+    for value in values:
+        if isinstance(value, list) and value:
+            flat += spread(key, value)
+        elif key == "lambda" and isinstance(value, str) and value.startswith("log:"):
+            flat += log_range(value)
+        else:
+            flat.append(value)
+    return flat
+
+
+def log_range(text: str) -> list[float]:
+    try:
+        first, last, count = text.split(":")[1:]
+        low, high, n = math.log10(float(first)), math.log10(float(last)), int(count)
+        if not (math.isfinite(low + high) and 2 <= n <= MAX_JOBS):
+            raise ValueError
+    except ValueError:
+        raise InputError(
+            f"lambda={text} must be log:a:b:n, with a and b above 0 and n from 2 to {MAX_JOBS:,}."
+        ) from None
+    # Rounded, so that 1e-3 from any range is the same job as a typed 1e-3.
+    return [float(f"{10 ** (low + (high - low) * i / (n - 1)):.12g}") for i in range(n)]

@@ -1,0 +1,70 @@
+"""Child processes that never outlive the sweep."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+# Forked workers start at once and share the data. Forking is safe because the sweep's own process
+# starts no thread and no CUDA context. Elsewhere than on Linux, system libraries forbid it.
+CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Interrupted(BaseException):
+    def __init__(self, number: int) -> None:
+        self.exit_status = 128 + number
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Raise `Interrupted` on Ctrl-C and on SIGTERM."""
+
+    def interrupt(number: int, frame: object) -> None:
+        raise Interrupted(number)
+
+    before = {number: signal.signal(number, interrupt) for number in STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def start(target: Callable[..., None], *arguments: Any) -> BaseProcess:
+    sys.stdout.flush()  # or the child would print the buffered text again
+    process = CONTEXT.Process(target=_child, args=(os.getpid(), target, arguments))
+    process.start()
+    return process
+
+
+def end(processes: list[BaseProcess], patience: float) -> None:
+    """Wait for the processes, and kill those that take too long or if we are interrupted again."""
+    deadline = time.monotonic() + patience
+    try:
+        for process in processes:
+            process.join(max(0, deadline - time.monotonic()))
+    finally:
+        for process in processes:
+            process.kill()
+            process.join()
+
+
+def _child(parent: int, target: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+    def exit_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    # Ctrl-C reaches the whole group. The parent decides what its children do about it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    target(*arguments)

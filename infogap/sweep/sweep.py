@@ -1,0 +1,154 @@
+"""A checked sweep, from reading the data to the report."""
+
+import os
+import sys
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+import torch
+
+from infogap.cli.terminal import console
+from infogap.errors import StoreError
+from infogap.report.build import write_report
+from infogap.report.summary import print_summary
+from infogap.store.folder import OutputFolder
+from infogap.store.results import Row, read_rows, write_results
+from infogap.sweep import watch
+from infogap.sweep.cluster import run_on_cluster
+from infogap.sweep.devices import find_slots
+from infogap.sweep.grid import Config, Variant
+from infogap.sweep.hydra_run import HydraRun
+from infogap.sweep.jobs import Job, plan_jobs
+from infogap.sweep.local import run_locally
+from infogap.sweep.processes import Interrupted
+from infogap.sweep.resume import enter_jobs, remaining_tasks
+from infogap.sweep.tasks import Task
+
+_SECONDS_FOR_WANDB = 600
+
+
+def run_sweep(variants: Sequence[Variant], user_dirs: list[Path], hydra: HydraRun) -> int:
+    """Returns the exit status, which is 0 only if every job is ``ok``."""
+    started, shared, out = time.monotonic(), variants[0].config, console()
+    torch.set_num_threads(1)  # a pool of threads would not survive the fork
+    import_paths = [*map(str, user_dirs), str(Path.cwd())]
+    sys.path += [path for path in import_paths if path not in sys.path]
+    slots = find_slots(shared["accelerator"], shared["devices"]) if hydra.is_local else None
+    workers = len(slots.devices) if slots else _cluster_workers(shared["devices"])
+    jobs = plan_jobs(variants)
+
+    folder = OutputFolder(_output_dir(shared["output_dir"]))
+    waiting = f"Another sweep is writing to {_shown(folder.path)}. Waiting for it to end."
+    with folder.writing(on_wait=lambda: out.print(waiting)) as damaged:
+        for path in damaged:
+            out.print(f"{_shown(path)} was damaged. The sweep that made it will make it again.")
+        enter_jobs(folder, jobs, import_paths)
+        tasks = remaining_tasks(folder, jobs, slots, workers, import_paths)
+        for task in tasks:
+            task.write(folder)
+        _print_plan(folder, jobs, tasks, slots.describe() if slots else "the launcher's workers")
+        try:
+            with _tracking(folder, tasks, shared["logger"]):
+                with watch.beside(watch.show_progress, folder, tasks, patience=2):
+                    if slots:
+                        run_locally(folder, tasks, slots)
+                    elif tasks:
+                        run_on_cluster(folder, tasks, hydra)
+                status = _conclude(folder, jobs, tasks, started)
+        except Interrupted:
+            write_results(folder, read_rows([folder]))
+            out.print(
+                f"Stopped and saved. To go on, run again with output_dir={_shown(folder.path)}"
+            )
+            raise
+    return status
+
+
+def _conclude(folder: OutputFolder, jobs: list[Job], tasks: list[Task], started: float) -> int:
+    out = console()
+    for task in tasks:
+        if not any(job.rows and job.needs_training(folder.job(job.id)) for job in task.jobs):
+            folder.clear_work(task.id)
+    rows = read_rows([folder])
+    results = write_results(folder, rows)
+    asked = {name for job in jobs for name in job.rows}
+    own = [row for row in rows if row.id in asked]
+    print_summary(own, out)
+    _print_failures(own)
+    report = write_report([folder], rows=rows)
+    out.print(f"Done in {time.monotonic() - started:.0f} s.")
+    figure = folder.path / "figures" / "gap_and_information.png"
+    for name, path in (("Results", results), ("Figure", figure), ("Report", report)):
+        if path.exists():
+            out.print(f"{name + ':':9}{_shown(path)}")
+    return 0 if sum(row.failure is None for row in own) == len(asked) else 1
+
+
+def _print_plan(folder: OutputFolder, jobs: list[Job], tasks: list[Task], where: str) -> None:
+    out, lines = console(), []
+    for data in {id(job.family.data): job.family.data for job in jobs}.values():
+        sizes = "{train:,} training, {val:,} validation and {test:,} test samples".format(
+            **data.sizes
+        )
+        lines += [f"{data.label}: {sizes}.", *(f"  {note}" for note in data.notes)]
+    for line in dict.fromkeys(lines):
+        out.print(line)
+    left = [job for task in tasks for job in task.jobs if job.needs_work(folder.job(job.id))]
+    work = Counter("train" if job.needs_training(folder.job(job.id)) else "measure" for job in left)
+    parts = [f"{number:,} to {verb}" for verb, number in work.items()]
+    parts += [f"{len(jobs) - len(left):,} finished before"] * (len(left) < len(jobs))
+    out.print(f"Jobs: {', '.join(parts)}; on {where}, into {_shown(folder.path)}")
+
+
+def _print_failures(rows: list[Row]) -> None:
+    by_cause: dict[str, dict[str, Row]] = defaultdict(dict)
+    for row in rows:
+        if row.failure:
+            by_cause[row.failure].setdefault(row.job.id, row)
+    out = console(stderr=True)
+    for cause, failed in by_cause.items():
+        out.print(f"Failed: {cause}")
+        for job, row in failed.items():
+            out.print(
+                "  {} ({dataset}, lambda={lambda:g}, seed={seed})".format(job, **row.settings)
+            )
+
+
+def _tracking(
+    folder: OutputFolder, tasks: list[Task], logger: Config
+) -> AbstractContextManager[None]:
+    if not logger["wandb"]:
+        return nullcontext()
+    return watch.beside(watch.send_to_wandb, folder, tasks, logger, patience=_SECONDS_FOR_WANDB)
+
+
+def _cluster_workers(devices: str | int | list[int]) -> int:
+    return len(devices) if isinstance(devices, list) else 1 if devices == "auto" else int(devices)
+
+
+def _output_dir(given: str | None) -> Path:
+    if given:
+        return Path(given).expanduser().absolute()
+    outputs = Path.cwd() / "outputs"
+    if job := os.environ.get("SLURM_JOB_ID"):  # a requeued job keeps its number, and so resumes
+        return outputs / f"slurm-{job}"
+    name = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
+    for attempt in count(1):
+        path = outputs / (name if attempt == 1 else f"{name}_{attempt}")
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise StoreError(f"Cannot make {path}: {error.strerror}. Set output_dir.") from error
+        break
+    return path
+
+
+def _shown(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -1,0 +1,35 @@
+"""The Hydra sweeper. It imports PyTorch only once every job has passed its checks."""
+
+import sys
+
+from hydra.plugins.sweeper import Sweeper
+from hydra.types import HydraContext, TaskFunction
+from omegaconf import DictConfig
+
+from infogap.sweep.grid import Grid
+from infogap.sweep.hydra_run import HydraRun
+from infogap.sweep.processes import Interrupted, interruptible
+
+
+class PackSweeper(Sweeper):
+    """Takes the task's overrides unparsed, because Hydra would apply them to the default groups."""
+
+    def __init__(self, overrides: list[str]) -> None:
+        self._overrides = list(overrides)
+
+    def setup(
+        self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
+    ) -> None:
+        self._hydra = HydraRun(config, hydra_context, task_function)
+
+    def sweep(self, arguments: list[str]) -> None:
+        try:
+            with interruptible():
+                grid = Grid(self._hydra.context.config_loader)
+                variants = grid.variants(self._overrides)
+
+                from infogap.sweep.sweep import run_sweep
+
+                sys.exit(run_sweep(variants, grid.user_dirs, self._hydra))
+        except Interrupted as stop:
+            sys.exit(stop.exit_status)

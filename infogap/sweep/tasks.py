@@ -1,0 +1,74 @@
+"""A pack's orders. They travel through the output folder, so any launcher can carry them."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+from infogap.store.files import read_json, write_json
+from infogap.store.folder import OutputFolder
+from infogap.store.identity import identity
+from infogap.store.job import JobFolder
+from infogap.training.sizing import split_evenly
+
+
+@dataclass(frozen=True)
+class TaskJob:
+    id: str
+    weight: float
+    seed: int
+    rows: dict[str, dict[str, Any]]
+    """For each row: ``evaluation``, a position in the task's; ``test``, one in that data's test
+    sets; and that set's ``fingerprint``. Empty for a job that only keeps its old pack whole."""
+
+    def needs_training(self, folder: JobFolder) -> bool:
+        return not folder.trained and not (folder.failure() or {}).get("final")
+
+    def needs_work(self, folder: JobFolder) -> bool:
+        if not self.rows or not folder.trained:
+            return bool(self.rows) and self.needs_training(folder)
+        return folder.summary() is None or not all(map(folder.measured, self.rows))
+
+
+@dataclass(frozen=True)
+class Task:
+    jobs: list[TaskJob]
+    threads: int | None
+    config: dict[str, Any]
+    """The resolved config that the jobs share."""
+    evaluations: list[dict[str, Any]]
+    """Each has ``data`` and ``measure``. The first one's data is the training data."""
+    training_fingerprint: str
+    import_paths: list[str]
+    training_cost: float
+    measuring_cost: float
+
+    @property
+    def id(self) -> str:
+        return pack_id([job.id for job in self.jobs])
+
+    @property
+    def cost(self) -> float:
+        return self.training_cost + self.measuring_cost
+
+    def halves(self) -> list[Self]:
+        costs = {"training_cost": self.training_cost / 2, "measuring_cost": self.measuring_cost / 2}
+        return [replace(self, jobs=jobs, **costs) for jobs in split_evenly(self.jobs, 2)]  # type: ignore[arg-type]
+
+    def write(self, folder: OutputFolder) -> None:
+        write_json(folder.work(self.id) / "task.json", asdict(self))
+        for stale in ("stop", "progress.json"):
+            (folder.work(self.id) / stale).unlink(missing_ok=True)
+
+    @classmethod
+    def read(cls, folder: OutputFolder, pack: str) -> Self:
+        stored = read_json(folder.work(pack) / "task.json")
+        return cls(**stored | {"jobs": [TaskJob(**job) for job in stored["jobs"]]})
+
+    def fail_unfinished(self, folder: OutputFolder, cause: str) -> None:
+        for job in self.jobs:
+            stored = folder.job(job.id)
+            if job.needs_work(stored) and stored.failure() is None:
+                stored.write_failure(cause)
+
+
+def pack_id(jobs: list[str]) -> str:
+    return identity("pack", jobs)
