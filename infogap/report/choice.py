@@ -28,12 +28,12 @@ def choose_lambda(family: Family) -> Choice:
     if not sound.size:
         return Choice(None, "a job collapsed or failed at every λ")
     if len(family.lambdas) == 1:
-        return Choice(0, "the only λ")
+        return Choice(0, "the only one")
     risks = seed_mean(family.grid("val_risk"))[sound]
     if np.isnan(risks).all():
         return Choice(None, "there is no validation set")
     best = int(sound[risks == np.nanmin(risks)][-1])
-    ends = {0: "the smallest λ tried", len(family.lambdas) - 1: "the largest λ tried"}
+    ends = {0: "smallest tried", len(family.lambdas) - 1: "largest tried"}
     return Choice(best, ends.get(best, "") if family.lambdas[best] else "")
 
 

@@ -45,9 +45,8 @@ class Ranking:
 
     @property
     def settled(self) -> bool:
-        """Whether the interval over seeds rules out the opposite verdict."""
-        found = self.information
-        return found.high < GOOD_RANKING if self.verdict == "fails" else found.low > 0
+        """Whether the interval over seeds rules out at least one of holding and failing."""
+        return self.information.low >= WEAK_RANKING or self.information.high < GOOD_RANKING
 
 
 @dataclass(frozen=True)

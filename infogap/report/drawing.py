@@ -10,14 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from infogap.report.chart import Chart, Panel, Picture, Plot
-from infogap.report.plotting import COLLAPSED, FAILED, Legend, colour_of, draw_plot
+from infogap.report.plotting import MARK, Legend, colour_of, draw_plot
 from infogap.report.style import GREY, figure_style
 from infogap.report.wording import shorten
 
-_CELL_WIDTHS = {1: 5.2, 2: 3.7, 3: 3.1}
+_CELL_WIDTHS = {1: 5.2, 2: 3.7, 3: 3.15}
 _LEFT, _RIGHT, _RIGHT_WITH_SCALE = 0.62, 0.16, 0.58
 _LINE, _BETWEEN_PLOTS, _UNDER_PANEL = 0.16, 0.12, 0.52
-_LETTERS_PER_INCH = 12.5
+_LETTERS_PER_INCH = 14
 _MOST_TITLE_LINES = 5
 
 
@@ -103,13 +103,13 @@ def _draw_panel(
         box = (left + _LEFT, top + height, width, plot.height)
         axes = sheet.axes(*box)
         draw_plot(axes, plot, panel.x, sheet.legend)
-        _label_y(axes, plot, -0.42 / width, tinted=plot.right is not None)
+        _label_y(axes, plot, -0.41 / width, tinted=plot.right is not None)
         if plot.right:
             twin = sheet.axes(*box)
             _move_right(twin)
             draw_plot(twin, plot.right, panel.x, sheet.legend)
             twin.set_xlim(axes.get_xlim())
-            _label_y(twin, plot.right, 1 + 0.38 / width, tinted=True)
+            _label_y(twin, plot.right, 1 + 0.36 / width, tinted=True)
         axes.tick_params(labelbottom=plot is panel.plots[-1])
         stack.append(axes)
         height += plot.height + _BETWEEN_PLOTS
@@ -150,7 +150,7 @@ def _label_x(axes: Axes, panel: Panel, width: float) -> float:
 
 def _draw_legend(sheet: _Sheet) -> float:
     """One legend over all panels. Returns its height."""
-    labels = sorted(sheet.legend, key=lambda label: label in (COLLAPSED, FAILED))
+    labels = sorted(sheet.legend, key=lambda label: sheet.legend[label].get_gid() == MARK)
     if not labels:
         return 0.05
     texts = [shorten(label, 48) for label in labels]

@@ -1,7 +1,6 @@
 """What the sweep shows, in a few sentences. Every one is computed from the rows."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 from typing import Literal
@@ -13,15 +12,14 @@ from infogap.report.claims import (
     FEWEST_LAMBDAS,
     GAP_CHANGE,
     Ranking,
-    ShiftEffect,
     none_beats_baseline,
-    rank_gap,
-    shift_effects,
 )
-from infogap.report.curves import Curve, Family, grouped, seed_mean
-from infogap.report.wording import count, lambda_text, number, some, span
+from infogap.report.curves import CLEAN, Curve, grouped, seed_mean
+from infogap.report.evidence import Evidence
+from infogap.report.wording import correlation_text, count, lambda_text, number, rough, some, span
 
 Tone = Literal["holds", "mixed", "fails", "warning", "note"]
+_LOOSE = 1.2
 
 
 @dataclass(frozen=True)
@@ -31,29 +29,6 @@ class Finding:
     detail: str
     section: str
     """The part of the page that has the evidence."""
-
-
-@dataclass(frozen=True)
-class Evidence:
-    families: Sequence[Family]
-    rankings: Mapping[Curve, Ranking]
-    """Without collapsed jobs."""
-    effects: Sequence[ShiftEffect]
-
-    def name(self, subject: Curve | Family) -> str:
-        """As short as stays clear: the data set is left out if there is only one."""
-        if isinstance(subject, Curve):
-            family = self.name(subject.family)
-            return family if len(subject.family.curves) == 1 else f"{family}, {subject.name}"
-        encoder, _, *settings = subject.parts
-        alone = self.families[0].parts[1] == self.families[-1].parts[1]
-        return ", ".join([encoder, *settings]) if alone else subject.label
-
-
-def gather_evidence(families: Sequence[Family]) -> Evidence:
-    curves = [curve for family in families for curve in family.curves]
-    rankings = {curve: rank_gap(curve, with_collapsed=False) for curve in curves}
-    return Evidence(families, rankings, [e for family in families for e in shift_effects(family)])
 
 
 def findings(evidence: Evidence) -> list[Finding]:
@@ -76,19 +51,21 @@ def _share(part: int, whole: int, noun: str) -> str:
 def _along_lambda(evidence: Evidence) -> Iterator[Finding]:
     tested = _tested(evidence)
     if not tested:
-        detail = f"That takes at least {FEWEST_LAMBDAS} λ at which a seed's job did not collapse."
+        detail = f"That takes at least {FEWEST_LAMBDAS} λ with a value of √MI, and no collapse."
         yield Finding("note", "Whether √MI ranks the gap along λ is untested.", detail, "ranking")
         return
-    by_verdict = grouped(tested, lambda curve: tested[curve].verdict)
-    good = by_verdict.get("holds", [])
     rho = {curve: ranking.information.mean for curve, ranking in tested.items()}
-    ends = dict.fromkeys(f"{end(rho[c] for c in good):.2f}" for end in (min, max) if good)
-    details = (
-        [f"Spearman's ρ is {' to '.join(ends)} there, without collapsed jobs."] if good else []
-    )
-    for verdict, opening in (("fails", "The paper's claim fails for"), ("weak", "It is weak for")):
-        if curves := sorted(by_verdict.get(verdict, []), key=rho.__getitem__):  # type: ignore[call-overload]
-            named = [f"{evidence.name(curve)} (ρ = {rho[curve]:.2f})" for curve in curves]
+    by_verdict = grouped(sorted(tested, key=rho.__getitem__), lambda curve: tested[curve].verdict)
+    details = []
+    if good := by_verdict.get("holds", []):
+        ends = span([rho[curve] for curve in good], correlation_text)
+        details.append(f"Spearman's ρ is {ends} there, without collapsed jobs.")
+    for opening, curves in (
+        ("The paper's claim fails for", by_verdict.get("fails")),
+        ("The ranking is weak for", by_verdict.get("weak")),
+    ):
+        if curves:
+            named = [f"{evidence.name(c)} (ρ = {correlation_text(rho[c])})" for c in curves]
             details.append(f"{opening} {some(named)}.")
     if all(ranking.information.seeds == 1 for ranking in tested.values()):
         details.append("With one seed there is no interval.")
@@ -148,39 +125,44 @@ def _across_shifts(evidence: Evidence) -> Iterator[Finding]:
 
 def _chosen(evidence: Evidence) -> Iterator[Finding]:
     choices = {f: choose_lambda(f) for f in evidence.families if len(f.lambdas) > 1}
-    named = []
-    for family, choice in choices.items():
-        if choice.index is not None:
-            curve = family.curves[0]
-            accuracy, gap = (
-                float(seed_mean(curve.grid(name)[choice.index]))
-                for name in ("accuracy", "gap_quantile")
-            )
-            value = lambda_text(family.lambdas[choice.index])
-            results = f"accuracy {number(accuracy)}, gap {number(gap, 2)}"
-            named.append(f"λ = {value} for {evidence.name(family)} ({results})")
+    named = [
+        f"λ = {lambda_text(family.lambdas[index])} for {evidence.name(family)} "
+        f"({_test_results(family.curves[0], index)})"
+        for family, choice in choices.items()
+        if (index := choice.index) is not None
+    ]
     if named:
-        detail = f"{some(named)}."
-        yield Finding("note", "The validation set chooses", detail, "chosen")
+        yield Finding("note", "The validation set chooses", f"{some(named)}.", "chosen")
     none = [f"{evidence.name(f)}: {c.remark}" for f, c in choices.items() if c.index is None]
     if none:
         yield Finding("warning", "No λ can be recommended for", f"{some(none)}.", "chosen")
 
 
+def _test_results(curve: Curve, index: int) -> str:
+    accuracy, gap, risk, baseline = (
+        float(seed_mean(curve.grid(name)[index]))
+        for name in ("accuracy", "gap_quantile", "risk", "baseline_risk")
+    )
+    shift = "" if curve.shift == CLEAN else f"{curve.name}: "
+    caveat = ", risk no better than guessing" if risk >= baseline else ""
+    return f"{shift}test accuracy {number(accuracy)}, gap {rough(gap)}{caveat}"
+
+
 def _baseline(evidence: Evidence) -> Iterator[Finding]:
     beaten = [curve for curve in evidence.rankings if none_beats_baseline(curve)]
-    if not beaten:
-        return
     places = []
     for shift, curves in grouped(beaten, lambda curve: curve.name).items():
-        families = [evidence.name(curve.family) for curve in curves]
-        everywhere = len(curves) == sum(curve.name == shift for curve in evidence.rankings)
-        places.append(shift if everywhere else f"{shift} ({some(families)})")
-    detail = (
-        "There, predicting the class frequencies (baseline_risk) has a risk as low as that of any "
-        "model that did not collapse."
-    )
-    yield Finding("warning", f"No model beats guessing under {some(places)}.", detail, "chosen")
+        if len(curves) == sum(curve.name == shift for curve in evidence.rankings):
+            places.append(f"every curve of {shift}")
+        else:
+            places += map(evidence.name, curves)
+    if beaten:
+        share = _share(len(beaten), len(evidence.rankings), "curve")
+        detail = (
+            f"Predicting the class frequencies has the lower risk for {some(places)}. "
+            "Overconfidence can cause this even where the accuracy is above chance."
+        )
+        yield Finding("warning", f"No model beats guessing in {share}.", detail, "chosen")
 
 
 def _looseness(evidence: Evidence) -> Iterator[Finding]:
@@ -189,9 +171,9 @@ def _looseness(evidence: Evidence) -> Iterator[Finding]:
         bound, upper = curve.grid("mi_bound"), curve.grid("mi_upper")
         usable = np.isfinite(bound) & (upper > 0) & ~curve.family.collapsed
         ratios.extend(bound[usable] / upper[usable])
-    if ratios and not math.isclose(typical := median(ratios), 1, abs_tol=0.2) and typical > 1:
-        headline = f"The paper's bound is {number(typical, 2)} times our upper estimate of I(X;U)."
-        detail = f"That is the median over jobs and shifts; the range is {span(ratios)}."
+    if ratios and (typical := median(ratios)) >= _LOOSE:
+        headline = f"The paper's bound is {rough(typical)} times our upper estimate of I(X;U)."
+        detail = f"That is the median over jobs and shifts, which give {span(ratios)}."
         yield Finding("note", headline, detail, "information_bracket")
 
 
@@ -202,6 +184,10 @@ def _trouble(evidence: Evidence) -> Iterator[Finding]:
     if collapsed:
         headline = f"{_share(len(collapsed), total, 'job').capitalize()} collapsed."
         detail = "Such a model has learnt next to nothing, so its small gap is no merit."
+        yield Finding("warning", headline, detail, "results")
+    if shaky := [row for row in rows if row.measures.get("gap_unreliable")]:
+        headline = f"The gap's interval is unreliable in {_share(len(shaky), len(rows), 'row')}."
+        detail = "The test set holds too few of the rare large losses that set the gap."
         yield Finding("warning", headline, detail, "results")
     if failed := {row.job.id for row in rows if row.failure}:
         headline = f"{_share(len(failed), total, 'job').capitalize()} failed."

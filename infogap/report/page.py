@@ -14,7 +14,8 @@ from infogap import __version__
 from infogap.report import choice, claims, tables
 from infogap.report.chart import Chart
 from infogap.report.curves import Family
-from infogap.report.findings import findings, gather_evidence
+from infogap.report.evidence import gather_evidence
+from infogap.report.findings import findings
 from infogap.report.wording import count, printable, some
 from infogap.store.results import Row
 

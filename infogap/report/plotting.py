@@ -12,10 +12,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from infogap.report.chart import Colour, Plot, Scale, Series
-from infogap.report.style import BLACK, GREY, log_tick
+from infogap.report.style import BLACK, GREY, log_tick, power_of_ten
 
 Legend = dict[str, Artist]
-COLLAPSED, FAILED = "collapsed", "failed"
+MARK = "mark"
+"""The id of what is not a series, and so comes last in the legend."""
 
 
 def colour_of(colour: Colour) -> Any:
@@ -29,16 +30,18 @@ def draw_plot(axes: Axes, plot: Plot, x: Scale, legend: Legend) -> None:
     if plot.y.log:
         axes.set_yscale("log")
     for series in plot.series:
-        _draw_series(axes, series, plot.y, legend)
+        _draw_series(axes, series, x, plot.y, legend)
     for guide in plot.guides:
         across, dashes = (axes.axvline, (1, 2)) if guide.vertical else (axes.axhline, (5, 3))
         line = across(guide.value, color=GREY, linewidth=0.9, dashes=dashes, zorder=1.5)
         legend.setdefault(guide.label, line)
+        line.set_gid(MARK)
     if plot.failed:
         foot = [0.06] * len(plot.failed)
         place = axes.get_xaxis_transform()
         (marks,) = axes.plot(plot.failed, foot, "x", color=BLACK, markersize=6, transform=place)
-        legend.setdefault(FAILED, marks)
+        marks.set_gid(MARK)
+        legend.setdefault("failed", marks)
     _fit_y(axes, plot)
     if x.limits:
         axes.set_xlim(x.limits)
@@ -50,7 +53,7 @@ def _shown(values: np.ndarray, scale: Scale) -> np.ndarray:
     return np.where(values > 0, values, np.nan) if scale.log else values
 
 
-def _draw_series(axes: Axes, series: Series, scale: Scale, legend: Legend) -> None:
+def _draw_series(axes: Axes, series: Series, x: Scale, scale: Scale, legend: Legend) -> None:
     y, colour = _shown(series.y, scale), colour_of(series.colour)
     if not np.isfinite(y).any():
         return
@@ -61,14 +64,17 @@ def _draw_series(axes: Axes, series: Series, scale: Scale, legend: Legend) -> No
         else:
             axes.vlines(series.x, low, high, color=colour, alpha=0.3, linewidth=4)
     look: dict[str, Any] = {"marker": series.marker, "color": colour}
-    (line,) = axes.plot(series.x, y, linestyle=series.line, **look)
+    # λ = 0 has no true place on a logarithmic scale, so no line runs to it.
+    cut = [1] if x.zero_at is not None and series.marker and len(y) > 1 else []
+    apart = (np.insert(values, cut, np.nan) if cut else values for values in (series.x, y))
+    (line,) = axes.plot(*apart, linestyle=series.line, **look)
     if series.label:
         legend.setdefault(series.label, line)
     if series.collapsed is not None and series.collapsed.any():
         hollow: dict[str, Any] = {"linestyle": "", "markerfacecolor": "white", "markersize": 5.5}
         points = series.x[series.collapsed], y[series.collapsed]
         axes.plot(*points, **look, **hollow, clip_on=False, zorder=3)
-        legend.setdefault(COLLAPSED, Line2D([], [], marker="o", color=BLACK, **hollow))
+        legend.setdefault("collapsed", Line2D([], [], marker="o", color=BLACK, gid=MARK, **hollow))
 
 
 def _fit_y(axes: Axes, plot: Plot) -> None:
@@ -90,7 +96,8 @@ def _set_ticks(axis: Axis, scale: Scale, most: int) -> None:
         axis.set_ticks(list(scale.ticks), list(scale.ticks.values()))
     elif scale.log:
         ticks = _log_ticks(*axis.get_view_interval(), most)
-        labels = {tick: log_tick(tick) for tick in ticks}
+        plain = min(ticks) >= 0.01 and max(ticks) <= 1000
+        labels = {tick: (log_tick if plain else power_of_ten)(tick) for tick in ticks}
         if scale.zero_at is not None:
             labels = {t: text for t, text in labels.items() if t > 3 * scale.zero_at}
             labels[scale.zero_at] = "0"

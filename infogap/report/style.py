@@ -15,6 +15,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from infogap.store.files import atomic
@@ -39,7 +40,7 @@ _STYLE: dict[Any, Any] = {
     "legend.fontsize": 8,
     "legend.frameon": False,
     "figure.titlesize": 11,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#555555",
@@ -70,6 +71,10 @@ def log_tick(value: float, _position: object = None) -> str:
     """A tick on a logarithmic axis, without mathtext: 0.1, 20, 10⁻⁴ or 3·10⁻⁴."""
     if value <= 0 or 0.01 <= value <= 1000:
         return f"{value:g}"
+    return power_of_ten(value)
+
+
+def power_of_ten(value: float) -> str:
     exponent = math.floor(math.log10(value) + 1e-9)
     factor = f"{value / 10.0**exponent:.3g}·".removeprefix("1·")
     return f"{factor}10{str(exponent).translate(_SUPERSCRIPTS)}"

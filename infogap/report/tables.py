@@ -11,8 +11,8 @@ import pandas as pd
 from infogap.report.choice import choose_lambda
 from infogap.report.claims import Correlation, rank_gap
 from infogap.report.curves import Curve, Family, grouped, seed_mean
-from infogap.report.findings import Evidence
-from infogap.report.wording import MISSING, lambda_text, number
+from infogap.report.evidence import Evidence
+from infogap.report.wording import MISSING, correlation_text, count, lambda_text, number
 from infogap.store.results import Row, table
 
 _SIZES = ("train_size", "val_size", "test_size")
@@ -30,8 +30,9 @@ class Cell:
 def _correlation(found: Correlation) -> Cell:
     if math.isnan(found.mean):
         return Cell(MISSING)
-    interval = "" if math.isnan(found.low) else f"{found.low:.2f} to {found.high:.2f}"
-    return Cell(f"{found.mean:.2f}", interval)
+    low, high = correlation_text(found.low), correlation_text(found.high)
+    interval = "in every seed" if low == high else f"{low} to {high}"
+    return Cell(correlation_text(found.mean), interval if found.seeds > 1 else "")
 
 
 def ranking_table(evidence: Evidence) -> list[list[Cell]]:
@@ -72,7 +73,7 @@ def _test_results(curve: Curve, index: int) -> list[Cell]:
 
     risk = _mean(at("risk"))
     if seed_mean(at("risk")) >= seed_mean(at("baseline_risk")):
-        risk = Cell(risk.text, f"{risk.small} no better than guessing".strip(), tone="bad")
+        risk = Cell(f"† {risk.text}", risk.small, tone="bad")
     needed = at("samples_needed")[np.isfinite(at("risk"))]
     enough = f"{needed.max():,.0f}" if needed.size and np.isfinite(needed).all() else MISSING
     return [
@@ -92,7 +93,9 @@ def chosen_table(families: Sequence[Family]) -> list[list[Cell]]:
         if choice.index is None:
             lines.append([Cell(family.label), Cell("none", choice.remark), *[Cell(MISSING)] * 7])
             continue
-        first = [Cell(family.label), Cell(lambda_text(family.lambdas[choice.index]), choice.remark)]
+        seeds = count(int(family.present[choice.index].sum()), "seed")
+        value = Cell(lambda_text(family.lambdas[choice.index]), choice.remark)
+        first = [Cell(family.label, seeds), value]
         for curve in family.curves:
             lines.append([*first, Cell(curve.name), *_test_results(curve, choice.index)])
             first = [Cell(""), Cell("")]

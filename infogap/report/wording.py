@@ -1,7 +1,7 @@
 """How numbers and names are written, in the page, the figures and the terminal alike."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 MISSING = "–"
@@ -16,8 +16,16 @@ def number(value: Any, digits: int = 3) -> str:
     return _short_exponent(f"{value:#.{digits}g}".rstrip(".")) if value else "0"
 
 
+def rough(value: float) -> str:
+    return number(value, 2)
+
+
 def lambda_text(value: float) -> str:
     return _short_exponent(f"{value:.3g}")
+
+
+def correlation_text(value: float) -> str:
+    return f"{value:z.2f}".replace("-", "−")
 
 
 def _short_exponent(text: str) -> str:
@@ -47,7 +55,6 @@ def some(items: Sequence[str], limit: int = 3) -> str:
     return "; ".join([*items[:limit], *more])
 
 
-def span(values: Sequence[float], digits: int = 2) -> str:
+def span(values: Sequence[float], write: Callable[[float], str] = rough) -> str:
     """``0.86 to 1.0``, or one number where both ends read the same."""
-    ends = (number(min(values), digits), number(max(values), digits))
-    return " to ".join(dict.fromkeys(ends))
+    return " to ".join(dict.fromkeys((write(min(values)), write(max(values)))))

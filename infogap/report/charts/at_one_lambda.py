@@ -52,13 +52,14 @@ def gap_against_shift(family: Family, kind: str, ladder: dict[Curve, str]) -> Pa
     """Strengths are evenly spaced, because 0 is not every shift's neutral strength."""
     index, x = shown_lambda(family), np.arange(len(ladder), dtype=float)
     collapsed = np.full(len(x), family.collapsed[index].any())
-    apart = 0 if kind else 0.08  # Side by side, so that neither marker hides the other.
+    joined = bool(kind) or len(x) == 2  # Unrelated shifts have no order for a line to follow.
+    apart = 0 if joined else 0.08  # Side by side, so that neither marker hides the other.
 
     def line(
         grids: Sequence[np.ndarray], label: str, colour: str, marker: str, by: float
     ) -> Series:
         values = np.array([grid[index] for grid in grids])
-        style = ("--" if by > 0 else "-") if kind else ""
+        style = ("--" if by > 0 else "-") if joined else ""
         look = {"colour": colour, "marker": marker, "line": style, "collapsed": collapsed}
         return over_seeds(x + by * apart, values, label, **look)
 

@@ -124,7 +124,7 @@ def _context(families: Sequence[Family]) -> Iterator[Plan]:
     yield Plan(
         "sample_images",
         "Test images under each shift",
-        "The same few samples in each, as the models saw them.",
+        "A few samples of each test set, as the models saw them.",
         flow(partial(samples.sample_images, curve) for curve in samples.pictured_curves(families)),
         rows_a_page=4,
     )

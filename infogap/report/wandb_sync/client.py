@@ -27,7 +27,7 @@ def check_project(project: str) -> None:
 
 
 def why_offline() -> str | None:
-    """None if runs can be uploaded. Unlike `wandb.login`, this uses no network and saves nothing."""
+    """None if runs can be uploaded. Unlike `wandb.login`, this contacts nobody."""
     wandb = load_wandb()
     from wandb.sdk.lib.wbauth import authenticate_session
 

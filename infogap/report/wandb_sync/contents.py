@@ -9,7 +9,8 @@ from typing import Any
 from infogap.report.chart import Chart
 from infogap.report.charts.catalogue import plan_figures
 from infogap.report.curves import families_of
-from infogap.report.findings import findings, gather_evidence
+from infogap.report.evidence import gather_evidence
+from infogap.report.findings import findings
 from infogap.report.tables import results_table
 from infogap.report.wording import lambda_text, printable
 from infogap.store.job import Record
@@ -47,18 +48,13 @@ def panel_key(row: Row) -> str:
     return key("__".join(row.settings[name] for name in ("dataset", "encoder", "shift")))
 
 
-def _is_private(name: str) -> bool:
-    """Paths describe the machine, and a failure's cause may quote a path or a sample."""
-    return name in ("dataset.path", "failure") or name.startswith("dataset.shifted")
-
-
 def job_run(rows: Sequence[Row]) -> Run:
     """``rows`` are those of one job."""
     settings, job = rows[0].settings, rows[0].job
     shared = [
         name for name in settings if all(r.settings.get(name) == settings[name] for r in rows)
     ]
-    config = {key(n): settings[n] for n in shared if n != "shift" and not _is_private(n)}
+    config = {key(n): settings[n] for n in shared if n != "shift"}
     failed = any(row.failure for row in rows)
     summary: Record = {"status": "failed" if failed else "ok"}
     for section, row in _sections(rows).items():
@@ -93,7 +89,7 @@ def _sections(rows: Sequence[Row]) -> dict[str, Row]:
             apart = [
                 f"{setting}_{value}"
                 for setting, value in row.settings.items()
-                if first.settings.get(setting) != value and not _is_private(setting)
+                if first.settings.get(setting) != value
             ]
             name = key("__".join([name, *apart]))
         sections[key(f"{name}__{row.id}") if name in sections else name] = row
@@ -114,7 +110,8 @@ def _history(curves: dict[str, dict[str, list[Any]]]) -> list[Record]:
 def summary_run(rows: Sequence[Row]) -> Run:
     families = families_of(rows)
     columns, lines = results_table(rows)
-    public = [i for i, name in enumerate(columns) if not _is_private(name)]
+    # A failure's cause may quote a path or a sample's name.
+    public = [i for i, name in enumerate(columns) if name != "failure"]
     # A W&B column holds one type, so an infinite value cannot stay the text that the page uses.
     lines = [[float(v) if v in ("inf", "-inf") else v for v in line] for line in lines]
     found = [[f.tone, f.headline, f.detail] for f in findings(gather_evidence(families))]

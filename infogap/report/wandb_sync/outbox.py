@@ -65,7 +65,7 @@ class Outbox:
         return [run for run in runs if not is_sent(run)]
 
     def put(self, name: str, run: Run, in_use: Callable[[Path], bool]) -> None:
-        """Write a run unless it is here already. A changed run keeps its id and replaces the old."""
+        """Write a run unless it is here already. A changed one keeps its id."""
         run_id = identity(run.kind, [self.group, name])
         digest = identity("", [self._where, run.config, run.summary, run.tables])
         earlier = list(self.path.glob(f"offline-run-*-{run_id}*"))

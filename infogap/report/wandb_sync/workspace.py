@@ -27,11 +27,11 @@ def build_workspace(rows: Sequence[Row], project: str, entity: str, group: str) 
     import wandb_workspaces.reports.v2 as panels
     import wandb_workspaces.workspaces as views
 
-    overview = [
+    overview: list[Any] = [
         *(panels.WeavePanelSummaryTable(table_name=name) for name in ("findings", "results")),
         panels.MediaBrowser(media_keys=[f"charts/{name}" for name in MAIN_CHARTS]),
     ]
-    training = [
+    training: list[Any] = [
         panels.LinePlot(title=f"{stage}/{name}", x=f"{stage}/epoch", y=[f"{stage}/{name}"])
         for stage, names in _CURVES.items()
         for name in names
