@@ -4,7 +4,15 @@ The names below are imported on first use, so that the commands start without Py
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from infogap.loading import load as load
+    from infogap.measures.gap import gap_quantile as gap_quantile
+    from infogap.measures.gap import samples_needed as samples_needed
+    from infogap.measures.model import measure as measure
+    from infogap.store.results import read_losses as read_losses
+    from infogap.store.results import read_results as read_results
 
 __version__ = "0.1.0"
 
@@ -12,6 +20,9 @@ _HOMES: dict[str, str] = {
     "gap_quantile": "infogap.measures.gap",
     "samples_needed": "infogap.measures.gap",
     "measure": "infogap.measures.model",
+    "read_results": "infogap.store.results",
+    "read_losses": "infogap.store.results",
+    "load": "infogap.loading",
 }
 
 

@@ -29,9 +29,11 @@ class FastKernels(TorchFunctionMode):
         self._bfloat16 = bfloat16
         self._stand_ins: dict[Any, Callable[..., Tensor]] = {functional.linear: self._linear}
         if bfloat16:
-            self._stand_ins |= {Tensor.matmul: self._matmul, functional.conv2d: self._conv2d}
+            self._stand_ins[Tensor.matmul] = self._matmul
+            self._stand_ins[functional.conv2d] = self._conv2d
         if device.type == "cpu":
-            self._stand_ins |= {functional.softplus: _softplus, functional.logsigmoid: _logsigmoid}
+            self._stand_ins[functional.softplus] = _softplus
+            self._stand_ins[functional.logsigmoid] = _logsigmoid
 
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
@@ -58,8 +60,8 @@ class FastKernels(TorchFunctionMode):
 
     def _conv2d(self, x: Tensor, weight: Tensor, bias: Tensor | None = None, *rest: Any) -> Tensor:
         dtype = self._product_type(x)
-        lowered = [None if tensor is None else tensor.to(dtype) for tensor in (x, weight, bias)]
-        return functional.conv2d(*lowered, *rest).to(x.dtype)
+        bias = None if bias is None else bias.to(dtype)
+        return functional.conv2d(x.to(dtype), weight.to(dtype), bias, *rest).to(x.dtype)
 
 
 class _Product(torch.autograd.Function):

@@ -62,7 +62,7 @@ def _keeps_shape(node: fx.Node) -> bool:
 def _capture(step: Step, arguments: list[Tensor]) -> Step:
     with torch.cuda.device(arguments[0].device):
         flat = _trace(step, arguments)
-        # Libraries allocate on their first calls, which must come before capturing, on a side stream.
+        # Libraries allocate on their first calls, so those come before capturing.
         side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):

@@ -117,7 +117,7 @@ def table(rows: Sequence[Row]) -> pd.DataFrame:
     """One line for each row, in the same order. A number that does not exist is NaN."""
     columns, records = _records(rows)
     frame = pd.DataFrame(records, columns=columns)
-    measures = frame.loc[:, "collapsed":].drop(columns="failure")  # type: ignore[misc]
+    measures = frame.loc[:, "collapsed":].drop(columns="failure")
     empty = measures.columns[measures.isna().all()]
     return frame.astype(dict.fromkeys(empty, float) | {"collapsed": "boolean"})
 

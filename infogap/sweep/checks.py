@@ -125,7 +125,7 @@ def _check_keys(prefix: str, section: Any, known: Collection[str]) -> None:
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """``{"gap": {"n": 1}}`` becomes ``{"gap.n": 1}``."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         nested = isinstance(value, dict)
         flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}

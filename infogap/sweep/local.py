@@ -6,6 +6,7 @@ from collections import deque
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from typing import Any
 
 import torch
 
@@ -37,7 +38,7 @@ def run_locally(folder: OutputFolder, tasks: list[Task], slots: Slots) -> None:
     """
     waiting = deque((task, False) for task in tasks)
     free = deque(slots.devices)
-    running: dict[int, _Running] = {}
+    running: dict[Any, _Running] = {}
     try:
         while waiting or running:
             while waiting and len(free) >= (needed := _slots_for(waiting[0][0], slots)):
@@ -48,7 +49,7 @@ def run_locally(folder: OutputFolder, tasks: list[Task], slots: Slots) -> None:
                 running[process.sentinel] = _Running(task, is_retry, devices, process, complaints)
                 sender.close()
             for sentinel in wait(list(running)):
-                ended = running.pop(sentinel)  # type: ignore[call-overload]
+                ended = running.pop(sentinel)
                 free += ended.devices
                 waiting.extendleft((task, True) for task in _follow_up(folder, ended))
     finally:

@@ -45,7 +45,7 @@ def _values(key: str, text: str, loader: ConfigLoader) -> list[Any]:
         if key in _TEXT_LIST_KEYS and not re.search("['\"]", text):
             names = text.removeprefix("[").removesuffix("]").split(",")
             return [[name.strip() for name in names if name.strip()]]
-        whole_path = key in _PATH_KEYS and os.path.exists(os.path.expanduser(text))  # noqa: PTH
+        whole_path = key in _PATH_KEYS and os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
         if key in _UNSPLIT_KEYS or key.startswith("dataset.shifted.") or whole_path:
             return [text]
         if key in TEXT_KEYS:

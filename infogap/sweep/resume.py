@@ -70,7 +70,9 @@ def _task(
         }
         for job in asked
     }
-    members = [TaskJob(name, *point, rows.get(name, {})) for name, *point in pack["members"]]  # type: ignore[call-arg]
+    members = [
+        TaskJob(job, weight, seed, rows.get(job, {})) for job, weight, seed in pack["members"]
+    ]
     left = [member for member in members if member.needs_work(folder.job(member.id))]
     if not left:
         return None

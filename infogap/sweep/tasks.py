@@ -50,8 +50,10 @@ class Task:
         return self.training_cost + self.measuring_cost
 
     def halves(self) -> list[Self]:
-        costs = {"training_cost": self.training_cost / 2, "measuring_cost": self.measuring_cost / 2}
-        return [replace(self, jobs=jobs, **costs) for jobs in split_evenly(self.jobs, 2)]  # type: ignore[arg-type]
+        half = replace(
+            self, training_cost=self.training_cost / 2, measuring_cost=self.measuring_cost / 2
+        )
+        return [replace(half, jobs=jobs) for jobs in split_evenly(self.jobs, 2)]
 
     def write(self, folder: OutputFolder) -> None:
         write_json(folder.work(self.id) / "task.json", asdict(self))
@@ -61,7 +63,7 @@ class Task:
     @classmethod
     def read(cls, folder: OutputFolder, pack: str) -> Self:
         stored = read_json(folder.work(pack) / "task.json")
-        return cls(**stored | {"jobs": [TaskJob(**job) for job in stored["jobs"]]})
+        return cls([TaskJob(**job) for job in stored.pop("jobs")], **stored)
 
     def fail_unfinished(self, folder: OutputFolder, cause: str) -> None:
         for job in self.jobs:

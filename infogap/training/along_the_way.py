@@ -11,7 +11,7 @@ from infogap.training.stage import Stage
 
 
 class MeasureAlongTheWay(Callback):
-    """Adds the table ``measures`` to the curves. List it before a `Checkpoint`, which then keeps it."""
+    """Adds the table ``measures`` to the curves. List it before a `Checkpoint`, which keeps it."""
 
     def __init__(self, every: int, measure: Callable[[Classifier], list[dict[str, Any]]]) -> None:
         self._every, self._measure = every, measure

@@ -1,0 +1,168 @@
+"""Whole sweeps, as a user runs them."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from commands import TINY, Sweep, run
+
+import infogap
+from infogap.data.spec import DataSpec
+from infogap.errors import InputError
+from infogap.store.folder import OutputFolder
+from infogap.sweep.jobs import prepared
+
+GRID = ("encoder=vae,lognormal,rbm", "lambda=1e-3,0.001,1e-1", *TINY, "gap.n=10")
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    cwd = tmp_path_factory.mktemp("sweep")
+    ended = run(cwd, "-m", *GRID, report=True)
+    assert [path.name for path in cwd.iterdir()] == ["outputs"]
+    (folder,) = (cwd / "outputs").iterdir()
+    return folder, ended
+
+
+@pytest.fixture
+def copied(finished, tmp_path):
+    return shutil.copytree(finished[0], tmp_path / "moved (1)")
+
+
+def weights_written(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.glob("jobs/*/weights.npz")}
+
+
+def test_a_sweep_ends_in_a_table_a_figure_and_no_noise(finished):
+    folder, ended = finished
+    assert ended.err == "" or all("jobs," in line for line in ended.err.splitlines())
+    assert "200 training, 480 validation and 200 test samples" in ended.out
+    assert f"outputs/{folder.name}/results.csv" in ended.out
+    assert (folder / "figures" / "gap_and_information.png").stat().st_size > 10_000
+    results = pd.read_csv(folder / "results.csv")
+    assert len(results) == 3 * 2 * 2
+    assert list(results.columns[:6]) == ["job", "dataset", "encoder", "lambda", "seed", "shift"]
+    assert (results.status == "ok").all()
+    assert results.loc[:, "risk":"mi_upper"].notna().all().all()
+    assert results.baseline_risk.to_numpy() == pytest.approx(np.log(10))
+    read = infogap.read_results(folder)
+    pd.testing.assert_frame_equal(read.loc[:, "risk":"mi_upper"], results.loc[:, "risk":"mi_upper"])
+
+
+def test_losses_and_models_read_back_to_the_same_numbers(copied):
+    clean = {"clean": {"_target_": "infogap.data.shifts.clean"}}
+    reader = OutputFolder(copied).jobs()[0].config()["resolved"]["dataset"]
+    data = prepared(DataSpec("mnist_sample", reader, 200, None, 200, ["clean"], clean))
+    for row in (
+        infogap.read_results(copied).query("shift == 'clean' and `lambda` == 0.1").itertuples()
+    ):
+        losses = infogap.read_losses(copied, row.job, "clean")
+        assert losses.index.is_unique
+        assert losses.mean() == pytest.approx(row.risk)
+        assert infogap.gap_quantile(losses, 10) == pytest.approx(row.gap_quantile)
+        model = infogap.load(copied, row.job)
+        again = infogap.measure(
+            model.encoder, model.decoder, data.test_dataloader()[0], model.prior(), draws=4
+        )
+        assert (again.risk, again.mi_bound) == pytest.approx((row.risk, row.mi_bound), rel=1e-5)
+        assert not model.training
+
+
+def test_each_job_keeps_its_config_versions_and_curves(finished):
+    for job in OutputFolder(finished[0]).jobs():
+        config, curves = job.config(), job.curves()
+        assert config["resolved"]["lambda"] == config["settings"]["lambda"]
+        assert job.versions()["torch"] in torch.__version__
+        is_rbm = config["settings"]["encoder"] == "rbm"
+        assert (
+            len(curves["train"]["cross_entropy"])
+            == len(curves["train"]["kl"])
+            == (5 if is_rbm else 2)
+        )
+        assert ("rbm" in curves) == is_rbm
+
+
+def test_the_same_command_again_does_nothing(copied):
+    before, table = weights_written(copied), (copied / "results.csv").read_bytes()
+    assert "Jobs: 6 finished before" in run(copied.parent, *GRID, f"output_dir={copied}").out
+    assert weights_written(copied) == before
+    assert (copied / "results.csv").read_bytes() == table
+
+
+def test_more_values_train_only_the_new_jobs_and_new_measures_train_nothing(copied):
+    before, common = weights_written(copied), (*TINY, f"output_dir={copied}")
+    assert "1 to train, 1 finished" in run(copied.parent, *common, "gap.n=10", "seed=0,1").out
+    assert (
+        "Jobs: 1 to measure;"
+        in run(copied.parent, *common, "gap.n=20", "shifts=[clean,noise:0.1]").out
+    )
+    after = weights_written(copied)
+    assert len(after) == 7
+    assert before.items() <= after.items()
+    results = infogap.read_results(copied)
+    assert len(results) == 12 + 2 + 2
+    assert results["gap.n"].value_counts().to_dict() == {10: 14, 20: 2}
+
+
+@pytest.mark.parametrize(
+    "pattern", ["jobs/rbm*/weights.npz", "jobs/vae*/rows/*.json", "jobs/*/config.json", "tests/*"]
+)
+def test_a_damaged_file_is_named_and_a_rerun_repairs_it(copied, pattern):
+    table, file = (copied / "results.csv").read_bytes(), min(copied.glob(pattern))
+    whole = file.read_bytes()
+    file.write_bytes(whole[: len(whole) // 2])
+
+    def read_everything():
+        for row in infogap.read_results(copied).itertuples():
+            infogap.read_losses(copied, row.job, row.shift)
+            infogap.load(copied, row.job)
+
+    with pytest.raises(OSError, match=f"{file.name} is damaged.*again to repair"):
+        read_everything()
+    assert f"{file.name} was damaged" in run(copied.parent, *GRID, f"output_dir={copied}").out
+    assert (copied / "results.csv").read_bytes() == table
+    read_everything()
+
+
+def test_a_diverged_job_is_failed_and_its_pack_is_not(tmp_path):
+    arguments = ("encoder=rbm", "lambda=1e-3,1e30", *TINY, "devices=1", "output_dir=out")
+    ended = run(tmp_path, *arguments, status=1)
+    assert "Failed: training diverged" in ended.err
+    results = infogap.read_results(tmp_path / "out")
+    assert results.status.tolist() == ["ok", "ok", "failed", "failed"]
+    assert results.risk.isna().tolist() == [False, False, True, True]
+    assert [len(pack["members"]) for pack in OutputFolder(tmp_path / "out").packs().values()] == [2]
+    with pytest.raises(InputError, match="diverged"):
+        infogap.load(tmp_path / "out", results.job[2])
+    assert "2 finished before" in run(tmp_path, *arguments, status=1).out
+
+
+def test_a_check_that_needs_the_data_comes_before_anything_is_written(tmp_path):
+    ended = run(tmp_path, "-m", "test_size=200,9000", status=2)
+    assert ended.err.count("\n") == 1
+    assert "test_size" in ended.err
+    assert "GB to train" in run(tmp_path, "encoder.units=1000000000", status=2).err
+    assert not list(tmp_path.iterdir())
+
+
+def test_measures_along_the_way_end_at_the_final_ones(tmp_path):
+    run(tmp_path, *TINY, "encoder.lr=0.01", "measure.every=1", environment={"SLURM_JOB_ID": "77"})
+    folder = tmp_path / "outputs" / "slurm-77"
+    along = pd.DataFrame(OutputFolder(folder).jobs()[0].curves()["measures"])
+    assert along.epoch.tolist() == [1, 1, 2, 2]
+    assert along.risk[2:].tolist() == pytest.approx(infogap.read_results(folder).risk.tolist())
+    assert along.risk[0] != along.risk[2]
+
+
+def test_two_sweeps_on_one_folder_both_end_whole(tmp_path):
+    sweeps = [Sweep(tmp_path, *TINY, f"seed=0,{seed}", "output_dir=out") for seed in (1, 2)]
+    assert [sweep.wait().status for sweep in sweeps] == [0, 0]
+    assert pd.read_csv(tmp_path / "out" / "results.csv").seed.tolist() == [0, 0, 1, 1, 2, 2]
+
+
+def test_a_folder_of_other_results_is_left_alone(tmp_path):
+    (tmp_path / "results.csv").write_text("mine")
+    assert "no sweep wrote" in run(tmp_path, *TINY, "output_dir=.", status=2).err
+    assert (tmp_path / "results.csv").read_text() == "mine"
