@@ -1,18 +1,19 @@
 """Each sample's loss under every label (eq 2), with the encoder's noise averaged out."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
 
 from infogap.errors import InputError
-from infogap.laws import Gaussian, Law
+from infogap.laws import Bernoulli, Gaussian, Law, LogNormal
+from infogap.measures.pairwise import LOG2_E, product, tile_side
 from infogap.seeding import stream
 
 Decoder = Callable[[Tensor], Tensor]
 
-BANK = 2**20  # numbers in the bank of noise; it stays in the cache
+BANK = 2**19  # different windows in the bank of noise
 
 
 def decode(decoder: Decoder | None, codes: Tensor) -> Tensor:
@@ -51,21 +52,111 @@ def _hooked(module: nn.Module) -> bool:
 
 def average_draws(law: Law, decoder: Decoder | None, draws: int) -> Iterator[tuple[Tensor, Tensor]]:
     """E[-log Q(y|U)] and E[Q(y|U)], both ``[samples, classes]``, for one block after another."""
-    noise = NoiseBank(law, draws, law.shape[1:].numel())
-    for start in range(0, law.shape[0], 8):
-        part = law.map(lambda p, start=start: p[start : start + 8, None])
-        size = part.shape[0]
-        codes = part.draw(noise.take(start, size).view(size, draws, *law.shape[1:]))
-        log_q = decode(decoder, codes.flatten(0, 1)).view(size, draws, -1).log_softmax(-1)
-        yield -log_q.mean(1), log_q.exp().mean(1)
+    weights = linear_weights(decoder) if len(law.shape) == 2 else None
+    if weights is not None and weights[0].shape[1] != law.shape[1]:
+        sizes = f"{weights[0].shape[1]} inputs, but the encoder has {law.shape[1]} units"
+        raise InputError(f"The decoder takes {sizes}.")
+    classes = decode(decoder, rows_of(law, slice(1)).draw(_zeros(law))).shape[1]
+    room = tile_side(law.parameters[0].device) ** 2
+    block = max(1, room // (draws * classes))
+    # Factoring a covariance costs about classes² a unit, and drawing codes draws·classes.
+    if weights is not None and type(law) is Gaussian and classes <= min(law.shape[1], draws):
+        blocks = _logits_from_their_own_law(law, weights, draws, block)
+    else:
+        blocks = _logits_from_codes(law, decoder, weights, draws, block)
+    for logits in blocks:
+        logits = logits - logits.amax(1, keepdim=True)
+        odds = (logits * LOG2_E).exp2_()
+        total = odds.sum(1, keepdim=True)
+        yield total.log().mean(2) - logits.mean(2), odds.div_(total).mean(2)
+
+
+def rows_of(law: Law, rows: slice | Tensor) -> Law:
+    return law.map(lambda parameter: parameter[rows])
+
+
+def _zeros(law: Law) -> Tensor:
+    return torch.zeros_like(law.parameters[0][:1])
+
+
+def _logits_from_codes(
+    law: Law, decoder: Decoder | None, weights: tuple[Tensor, Tensor] | None, draws: int, block: int
+) -> Iterator[Tensor]:
+    """``[samples, classes, draws]``, a block at a time."""
+    samples, *shape = law.shape
+    like = law.parameters[0]
+    step = max(1, min(block, tile_side(like.device) ** 2 // 2 // (draws * math.prod(shape))))
+    noise = NoiseBank(law, draws, shape, step)
+    weights = weights and (weights[0].to(like).contiguous(), weights[1].to(like))
+    for start in range(0, samples, block):
+        part = law.map(lambda p, start=start: p[start : start + block, None, None])  # type: ignore[misc]
+        draw, logits = _drawer(part), []
+        for first in range(0, part.shape[0], step):
+            rows = slice(first, min(first + step, samples - start, block))
+            codes = draw(rows, noise.take(start + rows.start, start + rows.stop))
+            codes = codes.reshape(-1, *shape)
+            logits.append(decode(decoder, codes) if weights is None else product(codes, *weights))
+        yield torch.cat(logits).unflatten(0, (-1, draws)).mT.contiguous()
+
+
+def _drawer(law: Law) -> Callable[[slice, Tensor], Tensor]:
+    """`Law.draw` for some rows. Most of the measuring time goes here, so it is done in one pass."""
+    if type(law) is LogNormal:
+        mean, std = law.mean * LOG2_E, (0.5 * law.log_var).exp() * LOG2_E
+        return lambda rows, z: torch.addcmul(mean[rows], std[rows], z, out=_like(z)).exp2_()
+    if type(law) is Bernoulli:
+        probabilities = law.probabilities
+        return lambda rows, z: torch.lt(z, probabilities[rows], out=_like(z))
+    return lambda rows, z: rows_of(law, rows).draw(z)
+
+
+def _like(noise: Tensor) -> Tensor:
+    return noise.new_empty(noise.shape)
+
+
+def _logits_from_their_own_law(
+    law: Gaussian, weights: tuple[Tensor, Tensor], draws: int, block: int
+) -> Iterator[Tensor]:
+    """A linear map of a Gaussian is Gaussian, with as many dimensions as there are classes."""
+    weight, bias = (tensor.double() for tensor in weights)
+    classes, units = weight.shape
+    block = max(1, min(block, 4 * tile_side(weight.device) ** 2 // (classes * units)))
+    noise = NoiseBank(law, draws, [classes], block)
+    for start in range(0, law.shape[0], block):
+        mean, log_var = (p[start : start + block].double() for p in law.parameters)
+        covariance = (weight * (log_var * LOG2_E).exp2_()[:, None]) @ weight.T
+        # The covariance may be singular. This adds a millionth of the largest deviation.
+        diagonal = covariance.diagonal(dim1=1, dim2=2)
+        diagonal += 1e-12 * diagonal.amax(1, keepdim=True) + 1e-200
+        root = torch.linalg.cholesky_ex(covariance).L.to(law.mean.dtype)
+        centre = torch.addmm(bias, mean, weight.T).to(law.mean.dtype)
+        z = noise.take(start, start + len(mean)).flatten(1, 2)
+        yield torch.baddbmm(centre[:, :, None], root, z.mT)
 
 
 class NoiseBank:
-    def __init__(self, law: Law, draws: int, units: int) -> None:
-        self.size = draws * units
-        self.bank = law.fill_noise(torch.empty(BANK + 8 * self.size), stream("measure", "losses"))
-        self.bank = self.bank.to(law.parameters[0])
+    """Noise for every draw of every sample, as windows into one short random sequence.
 
-    def take(self, start: int, count: int) -> Tensor:
-        offset = start * (self.size + 1) % BANK
-        return self.bank[offset : offset + count * self.size]
+    Fresh noise would cost more than all the rest. Each sample's window starts somewhere else, so
+    two samples hardly ever give the same number to the same unit, and their errors are
+    uncorrelated. An even number of draws comes in mirrored pairs, whose linear errors cancel.
+    """
+
+    def __init__(self, law: Law, draws: int, shape: Sequence[int], most: int) -> None:
+        mirrored = draws % 2 == 0 and isinstance(law, Gaussian | Bernoulli)
+        self.shape = (draws // 2 if mirrored else draws, *shape)
+        self.size = math.prod(self.shape)
+        self.stride = (self.size + 1) | 1  # odd, so the starts repeat only after BANK samples
+        length = min(BANK + most * self.stride, law.shape[0] * self.stride)
+        bank = torch.empty(1, length, dtype=torch.float32)
+        law.fill_noise(bank, stream("measure", "losses"))
+        if mirrored:
+            bank = torch.cat([bank, -bank if isinstance(law, Gaussian) else 1 - 2**-24 - bank])
+        self.bank = bank.to(law.parameters[0])
+
+    def take(self, start: int, stop: int) -> Tensor:
+        """``[samples, 1 or 2, draws of that half, *shape]``, for at most ``most`` samples."""
+        sizes = (stop - start, len(self.bank), self.size)
+        strides = (self.stride, self.bank.shape[1], 1)
+        windows = self.bank.as_strided(sizes, strides, start * self.stride % BANK)
+        return windows.unflatten(2, self.shape)

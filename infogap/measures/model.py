@@ -1,7 +1,9 @@
 """Every measure of one model on one test set."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from itertools import chain
 from typing import Any
 
@@ -12,11 +14,12 @@ from infogap.errors import InputError
 from infogap.laws import Law, as_law
 from infogap.measures.gap import gap_quantile, gap_quantile_paper, samples_needed
 from infogap.measures.gap_interval import gap_interval
-from infogap.measures.information import variational_bound
+from infogap.measures.information import information_bracket, variational_bound
 from infogap.measures.losses import Decoder
 from infogap.measures.pool import Encoder, Pool, check_finite, collect, split_batch
 from infogap.measures.record import Measurement
 from infogap.measures.settings import MeasureSettings
+from infogap.measures.theory import Fields, theory_of
 
 Prior = Law | distributions.Distribution | Callable[[], Any] | None
 """A law, or a function that returns one. None is the best factorised prior."""
@@ -59,10 +62,15 @@ def measure_pool(
 ) -> Measurement:
     losses, n, delta = pool.losses.double(), settings.n, settings.delta
     interval = gap_interval(losses, n, delta)
-    columns: dict[str, Any] = {}
-    parts: dict[str, Any] = {}
+    columns: Fields = {}
+    parts: Fields = {}
+    fixed = None
     if pool.law is not None:
-        columns["mi_bound"] = variational_bound(pool.law, fixed_prior(prior, pool.law))
+        fixed = fixed_prior(prior, pool.law)
+        columns, parts = _information_of(pool.law, fixed, settings.information_samples)
+    if settings.theorem:
+        more_columns, more_parts = theory_of(pool, decoder, fixed, columns, settings)
+        columns, parts = columns | more_columns, parts | more_parts
     return Measurement(
         risk=pool.risk,
         accuracy=pool.accuracy,
@@ -79,6 +87,21 @@ def measure_pool(
         parts=parts,
         **columns,
     )
+
+
+def _information_of(law: Law, prior: Law | None, samples: int) -> tuple[Fields, Fields]:
+    if min(samples, law.shape[0]) < 2:
+        return {"mi_bound": variational_bound(law, prior)}, {}
+    prior_kl = math.inf if prior is None else variational_bound(law, prior)
+    bracket = information_bracket(law, samples, prior_kl)
+    columns = {
+        "mi_bound": bracket.best_prior if prior is None else prior_kl,
+        "mi_lower": bracket.lower,
+        "mi_upper": bracket.upper,
+        "mi_samples": bracket.samples,
+        "mi_saturated": bracket.saturated,
+    }
+    return columns, {"information": asdict(bracket)}
 
 
 def fixed_prior(prior: Prior, law: Law) -> Law | None:

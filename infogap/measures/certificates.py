@@ -1,0 +1,128 @@
+"""Intervals for the risk of a bounded loss that hold at any sample size, with probability 1 - δ."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from infogap.errors import InputError
+from infogap.measures.checks import check_delta, check_positive
+from infogap.measures.loss_law import Floats, as_losses
+
+METHODS = ("betting", "empirical_bernstein", "bernstein", "hoeffding")
+LARGEST_STAKE = 0.9  # the share of its capital that one bet may lose
+
+
+def chebyshev(std: float, n: int, delta: float) -> float:
+    return std / math.sqrt(n * delta)
+
+
+def hoeffding(loss_range: float, n: int, delta: float) -> float:
+    return loss_range * math.sqrt(math.log(2 / delta) / (2 * n))
+
+
+def bernstein(std: float, loss_range: float, n: int, delta: float) -> float:
+    """The root t of 2·exp(-n·t² / (2·std² + 2·M·t/3)) = δ, for the true standard deviation."""
+    rate = math.log(2 / delta) / n
+    linear = loss_range * rate / 3
+    return linear + math.sqrt(linear**2 + 2 * std**2 * rate)
+
+
+def empirical_bernstein(sample_std: float, loss_range: float, n: int, delta: float) -> float:
+    """Maurer and Pontil's inequality, on both sides."""
+    level = math.log(4 / delta)
+    return sample_std * math.sqrt(2 * level / n) + 7 * loss_range * level / (3 * (n - 1))
+
+
+def certified_std(sample_std: float, loss_range: float, n: int, delta: float) -> float:
+    """Above the true standard deviation with probability 1 - δ (Maurer and Pontil)."""
+    return sample_std + loss_range * math.sqrt(2 * math.log(1 / delta) / (n - 1))
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """The expectation of `loss` is in [low, high] with probability 1 - δ, given `assumes`."""
+
+    method: str
+    low: float
+    high: float
+    mean: float
+    delta: float
+    loss: str
+    assumes: str
+    clipped: int
+    """How many of the losses exceeded the range."""
+
+
+def certify(
+    losses: Any,
+    loss_range: float,
+    delta: float = 0.05,
+    method: str = "betting",
+    std: float | None = None,
+) -> Certificate:
+    """Certify the risk of min(loss, ``loss_range``). Choose all arguments before seeing the losses.
+
+    Only ``bernstein`` takes ``std``, a known bound on that loss's standard deviation. Without one
+    it spends half of δ on certifying one.
+    """
+    pool, top, delta = (
+        as_losses(losses),
+        check_positive("loss_range", loss_range),
+        check_delta(delta),
+    )
+    if method not in METHODS:
+        raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
+    if std is not None and method != "bernstein":
+        raise InputError(f"std is for the method bernstein, not for {method}.")
+    if pool.min() < 0:
+        raise InputError(f"losses must not be negative, but one is {pool.min():g}.")
+    if len(pool) < 2:
+        raise InputError("losses must hold at least 2 samples for a certificate.")
+    bounded, n = np.minimum(pool, top), len(pool)
+    mean, sample_std = float(bounded.mean()), float(bounded.std(ddof=1))
+    assumes = "independent samples of the test distribution; model and range fixed beforehand"
+
+    if method == "betting":
+        # Bets must not foresee the losses, as they could in a sorted pool.
+        outcomes = np.random.default_rng(0).permutation(bounded) / top
+        low = top * _betting_floor(outcomes, delta / 2)
+        high = top * (1 - _betting_floor(1 - outcomes, delta / 2))
+        low, high = min(low, mean), max(high, mean)
+    else:
+        if method == "hoeffding":
+            gap = hoeffding(top, n, delta)
+        elif method == "empirical_bernstein":
+            gap = empirical_bernstein(sample_std, top, n, delta)
+        elif std is None:
+            std = min(certified_std(sample_std, top, n, delta / 2), top / 2)
+            gap = bernstein(std, top, n, delta / 2)
+        else:
+            gap = bernstein(check_positive("std", std), top, n, delta)
+            assumes += f"; a standard deviation of at most {std:g}"
+        low, high = max(mean - gap, 0.0), min(mean + gap, top)
+    clipped = int((pool > top).sum())
+    return Certificate(method, low, high, mean, delta, f"min(loss, {top:g})", assumes, clipped)
+
+
+def _betting_floor(outcomes: Floats, delta: float) -> float:
+    """A lower limit for the mean of outcomes in [0, 1], after Waudby-Smith and Ramdas.
+
+    Bet on each outcome exceeding m. If m is the mean the game is fair, and by Ville's inequality
+    the capital ever reaches 1/δ with probability at most δ. It falls with m, so bisection finds
+    the largest m that is ruled out.
+    """
+    seen = np.arange(2, len(outcomes) + 2)
+    means = (0.5 + outcomes.cumsum()) / seen
+    variances = (0.25 + ((outcomes - means) ** 2).cumsum()) / seen
+    before = np.concatenate([[0.25], variances[:-1]])
+    stakes = np.sqrt(2 * math.log(1 / delta) / (len(outcomes) * before))
+    ruled_out, possible = 0.0, 1.0
+    for _ in range(30):
+        m = (ruled_out + possible) / 2
+        gains = np.log1p(np.minimum(stakes, LARGEST_STAKE / m) * (outcomes - m))
+        ruled_out, possible = (
+            (m, possible) if gains.cumsum().max() > -math.log(delta) else (ruled_out, m)
+        )
+    return ruled_out
