@@ -5,6 +5,7 @@ label: null # the column to predict
 group: null # a column, such as the patient, whose rows stay on one side of every split
 ignore: [] # columns that are no inputs
 categorical: [] # columns to read as categories, whatever they look like
+numeric: [] # columns to keep as numbers, even if they look like row numbers
 decimal: null # point or comma, where the numbers do not show it
 encoding: utf-8
 sheet: null # needed if several sheets have the label

@@ -1,8 +1,9 @@
-"""Labels as class names, and class names as positions."""
+"""Labels as class names, and names as positions."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -11,9 +12,13 @@ from infogap.data.source import listing
 from infogap.errors import InputError
 
 
+def tidy(name: str) -> str:
+    """A name without what nobody sees: stray spaces and NULs, and how its letters are encoded."""
+    return " ".join(unicodedata.normalize("NFKC", name).replace("\0", " ").split())
+
+
 def folded(name: str) -> str:
-    """A name without what people vary unawares: case, spacing and how accents are encoded."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return tidy(name).casefold()
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
@@ -22,39 +27,70 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
     return [int(part) if position % 2 else part for position, part in enumerate(parts)], name
 
 
+def matcher(names: Sequence[str]) -> Callable[[str], int | None]:
+    """Finds a name's position: exactly, or else in any letter case if only one name fits."""
+    exact = {name: position for position, name in enumerate(names)}
+    loose: dict[str, int] = {}
+
+    def position(name: str) -> int | None:
+        if name in exact:
+            return exact[name]
+        if not loose:
+            counts = Counter(map(folded, names))
+            loose.update({folded(it): exact[it] for it in names if counts[folded(it)] == 1})
+        return loose.get(folded(name))
+
+    return position
+
+
+def distinct(values: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The distinct values as tidy text, and each entry's position among them."""
+    if values.dtype == object:  # which NumPy sorts slowly, or not at all
+        codes = {value: code for code, value in enumerate(dict.fromkeys(values.tolist()))}
+        found, inverse = list(codes), np.fromiter(map(codes.__getitem__, values), np.int64)
+    else:
+        unique, inverse = np.unique(values, return_inverse=True)
+        found = unique.tolist()
+    names, merged = np.unique(np.array([_text(it) for it in found], object), return_inverse=True)
+    return names.tolist(), merged[inverse]
+
+
 def find_classes(y: np.ndarray, subject: str) -> list[str]:
-    names = _distinct(y, subject)[0]
+    names = _labels(y, subject)[0]
     check_limit(subject, len(names), MAX_CLASSES, "classes", "Is the label a class at all?")
-    spellings = {folded(name): name for name in reversed(names)}
-    if len(spellings) < 2:
+    if len(names) < 2:
         raise InputError(f"{subject} needs at least two classes, but has only {listing(names)}.")
-    return sorted(spellings.values(), key=natural_order)
+    return sorted(names, key=natural_order)
 
 
 def class_positions(y: np.ndarray, classes: Sequence[str], subject: str) -> np.ndarray:
     """Each label's position in ``classes``, matched by name."""
-    names, inverse = _distinct(y, subject)
-    positions = {folded(name): position for position, name in enumerate(classes)}
-    if unknown := [name for name in names if folded(name) not in positions]:
+    names, inverse = _labels(y, subject)
+    positions = list(map(matcher(classes), names))
+    if unknown := [name for name, found in zip(names, positions, strict=True) if found is None]:
         raise InputError(
-            f"{subject} has classes that the training data lack: {listing(unknown)}. "
-            f"Classes are matched by name, and those of the training data are {listing(classes, 12)}."
+            f"{subject} has classes that the training data lack: {listing(unknown)}. Classes are "
+            f"matched by name, and those of the training data are {listing(classes, 12)}."
         )
-    return np.array([positions[folded(name)] for name in names], dtype=np.int64)[inverse]
+    return np.array(positions, dtype=np.int64)[inverse]
 
 
-def _distinct(y: np.ndarray, subject: str) -> tuple[list[str], np.ndarray]:
+def _labels(y: np.ndarray, subject: str) -> tuple[list[str], np.ndarray]:
     if y.ndim != 1:
         raise InputError(f"{subject} needs one label a sample, but y has the shape {y.shape}.")
-    if y.dtype.kind == "f":
-        if not (whole := np.isfinite(y) & (y == np.round(y))).all():
-            position = int(whole.argmin())
-            raise InputError(
-                f"{subject}: labels must be classes, but that of sample {position} is {y[position]}."
-            )
-        y = y.astype(np.int64)
-    values, inverse = np.unique(y.astype(str) if y.dtype == object else y, return_inverse=True)
-    names = [
-        v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values.tolist()
-    ]
+    if y.dtype.kind == "f" and not (whole := np.isfinite(y) & (y == np.round(y))).all():
+        wrong = int(whole.argmin())
+        raise InputError(f"{subject}: labels must be classes, but sample {wrong} has {y[wrong]}.")
+    names, inverse = distinct(y)
+    for absent in {"", "nan"}.intersection(names):
+        wrong = int((inverse == names.index(absent)).argmax())
+        raise InputError(f"{subject}: sample {wrong} has no label.")
     return names, inverse
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, bytes):
+        return tidy(value.decode(errors="replace"))
+    return "" if value is None else tidy(str(value))

@@ -9,7 +9,7 @@ from pytorch_lightning import LightningDataModule
 from torch import Tensor
 
 from infogap.data import splits
-from infogap.data.classes import class_positions, find_classes
+from infogap.data.classes import class_positions, distinct, find_classes
 from infogap.data.held_out import Batches, Part, TestSet, digest
 from infogap.data.limits import check_size
 from infogap.data.reading import read_source
@@ -94,13 +94,16 @@ class ShiftedData(LightningDataModule):
         """Set the test and validation samples aside, fit the scaling, and return the test part."""
         spec, source, train = self.spec, self._source, self._source.train
         y = class_positions(train.y, self.classes, self.label)
-        splitter, rest = splits.Splitter(y, train.groups, self.classes), np.arange(len(y))
+        group_names, groups = ([], None) if train.groups is None else distinct(train.groups)
+        splitter, rest = splits.Splitter(y, groups, self.classes), np.arange(len(y))
         if source.test is None:
             splitter.check_class_sizes(self.label)
             test, rest = splitter.set_aside(
                 rest, spec.test_size or splits.TEST_FRACTION, "test_size"
             )
-        self._groups = None if train.groups is None else np.unique(train.groups[rest])
+        self._groups = (
+            set() if groups is None else {group_names[it] for it in np.unique(groups[rest])}
+        )
         val_size = spec.val_size
         if val_size is None:
             val_size = min(
@@ -127,11 +130,10 @@ class ShiftedData(LightningDataModule):
         self.training_fingerprint = digest(
             self._pool.content(), self.sizes["train"], val_content, self.classes
         )
-        if train.groups is not None:
+        if group_names:
             self.notes.append(
-                f"Each of the {len(np.unique(train.groups)):,} groups is on one side of every "
-                "split. The gap assumes independent samples, and those of one group are not, so it "
-                "may be too small."
+                "Each group is on one side of every split. The gap assumes independent samples, "
+                "and those of one group are not, so it may be too small."
             )
         return test_part
 
@@ -149,9 +151,9 @@ class ShiftedData(LightningDataModule):
     def _held_out(self, samples: Samples, subject: str, size: Any = None) -> Part:
         """Samples that came apart from the training data: all of them, or ``size``."""
         y, rows = class_positions(samples.y, self.classes, subject), np.arange(len(samples))
-        if self._groups is not None and samples.groups is not None:
-            shared = np.intersect1d(self._groups.astype(str), samples.groups.astype(str))
-            if len(shared):
+        if samples.groups is not None:
+            shared = sorted(self._groups.intersection(distinct(samples.groups)[0]))
+            if shared:
                 raise InputError(
                     f"{subject} shares groups with the training data: {listing(shared)}. Remove "
                     "them from one side, or rename them if they are not the same."

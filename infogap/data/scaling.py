@@ -4,7 +4,7 @@ The training part lands in [0, 1]. Held-out values beyond it are not clipped, be
 hide a part of the very shift that is being measured.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -109,7 +109,7 @@ class TableScaling:
         return {
             "features": [self._name(feature) for feature in self.features],
             "columns": [
-                {"name": it.name, "categories": it.categories and list(it.categories)}
+                {**asdict(it), "categories": it.categories and list(it.categories)}
                 for it in self.columns
             ],
             "scaling": [asdict(feature) for feature in self.features],
@@ -147,12 +147,12 @@ def fit_scaling(source: Source, rows: np.ndarray) -> tuple[Scaling, list[str]]:
     return TableScaling.fit(x, rows, columns), notes
 
 
-def described_scaling(description: dict[str, Any]) -> Scaling:
+def described_scaling(description: Mapping[str, Any]) -> Scaling:
     """The inverse of ``describe``."""
     if description["kind"] == "images":
         return PixelScaling(**description["scaling"])
     columns = [
-        Column(it["name"], it["categories"] and tuple(it["categories"]))
+        Column(it["name"], it["categories"] and tuple(it["categories"]), it["is_date"])
         for it in description["columns"]
     ]
     return TableScaling(columns, [Feature(**it) for it in description["scaling"]])

@@ -34,6 +34,8 @@ class Samples:
                         f"{key} needs one entry a sample, but its shape is {values.shape} "
                         f"and that of x is {self.x.shape}."
                     )
+        if self.groups is not None and self.groups.ndim != 1:
+            raise InputError(f"groups needs one value a sample, not the shape {self.groups.shape}.")
 
     def __len__(self) -> int:
         return len(self.x)
@@ -45,6 +47,7 @@ class Column:
 
     name: str
     categories: tuple[str, ...] | None = None
+    is_date: bool = False
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,8 @@ class DataSpec:
             _check_path("dataset.path", path, folder=target == _FOLDER)
         if target == _TABLE and self.dataset.get("label") in (None, ""):
             raise InputError(f"dataset={self.name} needs dataset.label, the column to predict.")
+        if target == _TABLE:
+            _check_text_format(self.dataset.get("decimal"), self.dataset.get("encoding", "utf-8"))
         if target == _FOLDER:
             _check_image_size(self.dataset.get("image_size"))
             _check_pattern(self.dataset.get("group"))
@@ -149,6 +151,17 @@ def _check_image_size(size: object) -> None:
         )
     if math.prod(sides) > MAX_INPUTS:
         raise InputError(f"dataset.image_size={size} is past the limit of {MAX_INPUTS:,} values.")
+
+
+def _check_text_format(decimal: object, encoding: str) -> None:
+    if decimal not in (None, "point", "comma"):
+        raise InputError(f"dataset.decimal must be point or comma, not {decimal!r}.")
+    try:
+        "a".encode(encoding)
+    except (LookupError, TypeError) as error:
+        raise InputError(
+            f"dataset.encoding must be one such as utf-8, utf-16 or cp1252, not {encoding!r}."
+        ) from error
 
 
 def _check_pattern(pattern: str | None) -> None:

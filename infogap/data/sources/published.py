@@ -8,8 +8,7 @@ import gzip
 import math
 import tempfile
 import zlib
-from dataclasses import replace
-from functools import partial
+from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -22,12 +21,11 @@ from infogap.data.limits import MAX_VALUES
 from infogap.data.source import Samples, Source
 from infogap.data.sources.download import UnusableFiles, data_folder, quietly, read_or_download
 from infogap.data.sources.folder import read_folder
+from infogap.data.sources.images import ImageFormat
 from infogap.errors import InputError
 
 TRAIN_SIZE = 5_000  # the paper's
 DIGITS = [str(digit) for digit in range(10)]
-
-_published = partial(Source, train_size=TRAIN_SIZE, pixel_range=(0, 255))
 
 
 def read_mnist_sample() -> Source:
@@ -56,6 +54,13 @@ def read_cifar10(data_dir: str | None = None, cifar10_copy: str | None = None) -
     root, dataset = data_folder(data_dir), datasets.CIFAR10
     by_hand = f"Put {dataset.filename}, from {dataset.url}, in {root}."
     return read_or_download(_read_cifar10_files, dataset, root, by_hand)
+
+
+def _published(train: Samples, test: Samples | None = None, *, classes: list[str]) -> Source:
+    reading = asdict(ImageFormat(*train.x.shape[1:]))
+    return Source(
+        train, test, classes=classes, train_size=TRAIN_SIZE, pixel_range=(0, 255), reading=reading
+    )
 
 
 def _read_idx_set(dataset: Any, classes: list[str], root: Path) -> Source:
