@@ -15,6 +15,7 @@ class Scale:
     log: bool = False
     """A linear y scale always includes 0."""
     limits: tuple[float, float] | None = None
+    """Every x scale has them."""
     ticks: Mapping[float, str] | None = None
     zero_at: float | None = None
     """Where a logarithmic scale shows the value 0."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from infogap.report.curves import Family, seed_mean
+from infogap.report.curves import Curve, Family, seed_mean
 
 RULE = (
     "The chosen λ has the lowest validation risk, averaged over seeds, among the λ at which no "
@@ -35,6 +35,12 @@ def choose_lambda(family: Family) -> Choice:
     best = int(sound[risks == np.nanmin(risks)][-1])
     ends = {0: "smallest tried", len(family.lambdas) - 1: "largest tried"}
     return Choice(best, ends.get(best, "") if family.lambdas[best] else "")
+
+
+def samples_needed(curve: Curve, index: int) -> int | None:
+    """Enough test samples for every seed of one λ."""
+    needed = [row.measures.get("samples_needed") for row in curve.rows_at(index)]
+    return max((int(size) for size in needed if size is not None), default=None)
 
 
 def shown_lambda(family: Family) -> int:

@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtrit
 
-from infogap.report.curves import CLEAN, Curve, Family
+from infogap.report.curves import CLEAN, Curve, Family, seed_mean
 
 FEWEST_LAMBDAS = 3  # Two points always rank perfectly, one way or the other.
 GOOD_RANKING, WEAK_RANKING = 0.7, 0.3
 GAP_CHANGE = 1.2
-"""A shift that moves the gap by a smaller factor tests nothing."""
+"""A gap that moves by a smaller factor has hardly moved."""
 INFORMATION_CHANGE = 1.05
 
 Verdict = Literal["holds", "weak", "fails", "untested"]
@@ -35,6 +35,8 @@ class Ranking:
     information: Correlation
     minus_lambda: Correlation
     risk: Correlation
+    flat: bool
+    """The gap hardly moves along λ, so there is little to rank."""
 
     @property
     def verdict(self) -> Verdict:
@@ -100,7 +102,10 @@ def rank_gap(curve: Curve, *, with_collapsed: bool) -> Ranking:
         gap[curve.family.collapsed] = np.nan
     minus_lambda = np.broadcast_to(-np.array(curve.family.lambdas)[:, None], gap.shape)
     predictors = (curve.root_information, minus_lambda, curve.grid("risk"))
-    return Ranking(*(_correlation(predictor, gap) for predictor in predictors))
+    information, plain, risk = (_correlation(predictor, gap) for predictor in predictors)
+    means = seed_mean(gap)
+    flat = np.fmax.reduce(means) < GAP_CHANGE * np.fmin.reduce(means)
+    return Ranking(information, plain, risk, bool(flat))
 
 
 def shift_effects(family: Family) -> list[ShiftEffect]:

@@ -17,7 +17,7 @@ from infogap.report.wording import shorten
 _CELL_WIDTHS = {1: 5.2, 2: 3.7, 3: 3.15}
 _LEFT, _RIGHT, _RIGHT_WITH_SCALE = 0.62, 0.16, 0.58
 _LINE, _BETWEEN_PLOTS, _UNDER_PANEL = 0.16, 0.12, 0.52
-_LETTERS_PER_INCH = 14
+_LETTERS_PER_INCH = 13
 _MOST_TITLE_LINES = 5
 
 
@@ -108,7 +108,6 @@ def _draw_panel(
             twin = sheet.axes(*box)
             _move_right(twin)
             draw_plot(twin, plot.right, panel.x, sheet.legend)
-            twin.set_xlim(axes.get_xlim())
             _label_y(twin, plot.right, 1 + 0.36 / width, tinted=True)
         axes.tick_params(labelbottom=plot is panel.plots[-1])
         stack.append(axes)

@@ -1,5 +1,6 @@
 """The folder of figures: drawn side by side, and cleared of what an earlier report left."""
 
+import gc
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -35,7 +36,11 @@ def _draw(chart: Chart, folder: Path) -> None:
     from infogap.report.drawing import draw_chart
     from infogap.report.style import save_figure
 
-    save_figure(draw_chart(chart), folder / chart.name)
+    gc.disable()  # Collections find nothing until the figure is done, and cost a sixth of its time.
+    try:
+        save_figure(draw_chart(chart), folder / chart.name)
+    finally:
+        gc.enable()
 
 
 def _remove_stale(folder: Path, keep: Sequence[str]) -> None:

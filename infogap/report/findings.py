@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from infogap.report.choice import choose_lambda
+from infogap.report.choice import choose_lambda, samples_needed
 from infogap.report.claims import (
     FEWEST_LAMBDAS,
     GAP_CHANGE,
@@ -65,10 +65,13 @@ def _along_lambda(evidence: Evidence) -> Iterator[Finding]:
         ("The ranking is weak for", by_verdict.get("weak")),
     ):
         if curves:
-            named = [f"{evidence.name(c)} (ρ = {correlation_text(rho[c])})" for c in curves]
+            flat = {curve: ", a flat gap" if tested[curve].flat else "" for curve in curves}
+            named = [
+                f"{evidence.name(c)} (ρ = {correlation_text(rho[c])}{flat[c]})" for c in curves
+            ]
             details.append(f"{opening} {some(named)}.")
     if all(ranking.information.seeds == 1 for ranking in tested.values()):
-        details.append("With one seed there is no interval.")
+        details.append("With one seed, all of this is uncertain.")
     elif unsettled := sum(not ranking.settled for ranking in tested.values()):
         details.append(f"The seeds leave {_share(unsettled, len(tested), 'verdict')} uncertain.")
     if left_out := len(evidence.rankings) - len(tested):
@@ -124,7 +127,7 @@ def _across_shifts(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _chosen(evidence: Evidence) -> Iterator[Finding]:
-    choices = {f: choose_lambda(f) for f in evidence.families if len(f.lambdas) > 1}
+    choices = {family: choose_lambda(family) for family in evidence.families}
     named = [
         f"λ = {lambda_text(family.lambdas[index])} for {evidence.name(family)} "
         f"({_test_results(family.curves[0], index)})"
@@ -132,7 +135,9 @@ def _chosen(evidence: Evidence) -> Iterator[Finding]:
         if (index := choice.index) is not None
     ]
     if named:
-        yield Finding("note", "The validation set chooses", f"{some(named)}.", "chosen")
+        swept = any(len(family.lambdas) > 1 for family in choices)
+        headline = "The validation set chooses" if swept else "Only one λ was tried:"
+        yield Finding("note", headline, f"{some(named)}.", "chosen")
     none = [f"{evidence.name(f)}: {c.remark}" for f, c in choices.items() if c.index is None]
     if none:
         yield Finding("warning", "No λ can be recommended for", f"{some(none)}.", "chosen")
@@ -145,7 +150,9 @@ def _test_results(curve: Curve, index: int) -> str:
     )
     shift = "" if curve.shift == CLEAN else f"{curve.name}: "
     caveat = ", risk no better than guessing" if risk >= baseline else ""
-    return f"{shift}test accuracy {number(accuracy)}, gap {rough(gap)}{caveat}"
+    needed = samples_needed(curve, index)
+    size = "" if needed is None else f", {needed:,} samples needed"
+    return f"{shift}test accuracy {number(accuracy)}, gap {rough(gap)}{size}{caveat}"
 
 
 def _baseline(evidence: Evidence) -> Iterator[Finding]:
@@ -183,7 +190,7 @@ def _trouble(evidence: Evidence) -> Iterator[Finding]:
     collapsed = {row.job.id for row in rows if row.measures.get("collapsed")}
     if collapsed:
         headline = f"{_share(len(collapsed), total, 'job').capitalize()} collapsed."
-        detail = "Such a model has learnt next to nothing, so its small gap is no merit."
+        detail = "Such a model keeps next to no information, or only guesses. It is never chosen."
         yield Finding("warning", headline, detail, "results")
     if shaky := [row for row in rows if row.measures.get("gap_unreliable")]:
         headline = f"The gap's interval is unreliable in {_share(len(shaky), len(rows), 'row')}."

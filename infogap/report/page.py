@@ -34,7 +34,7 @@ class Contents:
 def render_page(contents: Contents, figures: Path) -> str:
     """``figures`` already holds each chart's PNG."""
     evidence = gather_evidence(contents.families)
-    columns, lines = tables.results_table(contents.rows)
+    columns, lines = tables.results_table(contents.rows, contents.families)
     script = _asset("table.js")
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True

@@ -27,6 +27,7 @@ def draw_plot(axes: Axes, plot: Plot, x: Scale, legend: Legend) -> None:
     """Adds to ``legend`` what it lacks."""
     if x.log:
         axes.set_xscale("log")
+    axes.set_xlim(x.limits)
     if plot.y.log:
         axes.set_yscale("log")
     for series in plot.series:
@@ -43,8 +44,6 @@ def draw_plot(axes: Axes, plot: Plot, x: Scale, legend: Legend) -> None:
         marks.set_gid(MARK)
         legend.setdefault("failed", marks)
     _fit_y(axes, plot)
-    if x.limits:
-        axes.set_xlim(x.limits)
     _set_ticks(axes.xaxis, x, most=6)
     _set_ticks(axes.yaxis, plot.y, most=5)
 

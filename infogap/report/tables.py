@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from infogap.report.choice import choose_lambda
+from infogap.report.choice import choose_lambda, samples_needed
 from infogap.report.claims import Correlation, rank_gap
 from infogap.report.curves import Curve, Family, grouped, seed_mean
 from infogap.report.evidence import Evidence
-from infogap.report.wording import MISSING, correlation_text, count, lambda_text, number
-from infogap.store.results import Row, table
+from infogap.report.wording import MISSING, correlation_text, count, lambda_text, number, span
+from infogap.store.results import NAMING_COLUMNS, Row, table
 
 _SIZES = ("train_size", "val_size", "test_size")
 _LEADING = ("status", "collapsed", "accuracy", "risk", "gap_quantile", "mi_bound", "samples_needed")
@@ -38,7 +38,8 @@ def _correlation(found: Correlation) -> Cell:
 def ranking_table(evidence: Evidence) -> list[list[Cell]]:
     lines = []
     for curve, without in evidence.rankings.items():
-        doubt = "" if without.settled or without.verdict == "untested" else "uncertain"
+        doubts = {"uncertain": not without.settled, "flat gap": without.flat}
+        doubt = "" if without.verdict == "untested" else ", ".join(filter(doubts.get, doubts))
         line = [Cell(curve.family.label), Cell(curve.name)]
         line.append(Cell(without.verdict, doubt, tone=without.verdict))
         for ranking in (without, rank_gap(curve, with_collapsed=True)):
@@ -74,14 +75,16 @@ def _test_results(curve: Curve, index: int) -> list[Cell]:
     risk = _mean(at("risk"))
     if seed_mean(at("risk")) >= seed_mean(at("baseline_risk")):
         risk = Cell(f"† {risk.text}", risk.small, tone="bad")
-    needed = at("samples_needed")[np.isfinite(at("risk"))]
-    enough = f"{needed.max():,.0f}" if needed.size and np.isfinite(needed).all() else MISSING
+    gap = _mean(at("gap_quantile"))
+    if not gap.small and gap.text != MISSING:
+        gap = Cell(gap.text, span([float(seed_mean(at(end))) for end in ("gap_low", "gap_high")]))
+    needed = samples_needed(curve, index)
     return [
         _mean(at("accuracy")),
         risk,
         Cell(number(seed_mean(at("baseline_risk")))),
-        _mean(at("gap_quantile")),
-        Cell(enough),
+        gap,
+        Cell(MISSING if needed is None else f"{needed:,}"),
         _mean(at("risk") - at("train_risk")),
     ]
 
@@ -116,10 +119,13 @@ def failures(rows: Sequence[Row]) -> dict[str, list[str]]:
     return {cause: sorted({row.job.id for row in group}) for cause, group in causes.items()}
 
 
-def results_table(rows: Sequence[Row]) -> tuple[list[str], list[list[Any]]]:
+def results_table(
+    rows: Sequence[Row], families: Sequence[Family]
+) -> tuple[list[str], list[list[Any]]]:
     """The columns of results.csv, the most wanted first, and lines of values that JSON can hold."""
     frame = table(rows)
-    naming = list(frame.columns[1 : frame.columns.get_loc("status")])
+    swept = {name for family in families for name in family.varied}
+    naming = [*NAMING_COLUMNS, *(name for name in frame.columns if name in swept)]
     columns = list(dict.fromkeys([*naming, *_LEADING, *frame.columns[1:], "job"]))
     lines = frame[columns].astype(object).itertuples(index=False)
     return columns, [[_json_value(value) for value in line] for line in lines]

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+import numpy as np
+
 from infogap.report.charts import along_lambda, at_one_lambda, samples, training
 from infogap.report.charts.layout import Plan, by_shift, flow
 from infogap.report.charts.paper import paper_plans
@@ -69,12 +71,13 @@ def _claim(families: Sequence[Family]) -> Iterator[Plan]:
         flow(partial(at_one_lambda.gap_against_n, family, looks) for family in families),
         rows_a_page=2,
     )
+    bracketed = [family for family in families if np.isfinite(family.grid("mi_upper")).any()]
     yield Plan(
         "information_bracket",
         "How much information there is",
         "In expectation I(X;U) lies between the two estimates. InfoNCE cannot pass the logarithm "
         "of its sample count, so near that ceiling it says little.",
-        by_shift(families, along_lambda.information_bracket),
+        by_shift(bracketed, along_lambda.information_bracket),
     )
     yield Plan(
         "train_test_gap",

@@ -7,7 +7,7 @@ import numpy as np
 from infogap.report.chart import Picture
 from infogap.report.curves import Curve, Family
 
-_ACROSS, _MOST = 8, 16
+_MOST = 16
 
 
 def pictured_curves(families: Sequence[Family]) -> list[Curve]:
@@ -31,7 +31,10 @@ def _preview(curve: Curve) -> np.ndarray:
 def sample_images(curve: Curve) -> Picture:
     images = _preview(curve)[:_MOST]
     images = images if images.shape[-1] == 3 else images[..., :1].repeat(3, axis=-1)
-    across, border = min(_ACROSS, len(images)), max(1, images.shape[2] // 24)
+    across, border = (
+        len(images) if len(images) < 4 else -(-len(images) // 2),
+        max(1, images.shape[2] // 24),
+    )
     padding = ((0, -len(images) % across), (border, border), (border, border), (0, 0))
     tiles = np.pad(images, padding, constant_values=255)
     lines = [

@@ -109,7 +109,7 @@ def _history(curves: dict[str, dict[str, list[Any]]]) -> list[Record]:
 
 def summary_run(rows: Sequence[Row]) -> Run:
     families = families_of(rows)
-    columns, lines = results_table(rows)
+    columns, lines = results_table(rows, families)
     # A failure's cause may quote a path or a sample's name.
     public = [i for i, name in enumerate(columns) if name != "failure"]
     # A W&B column holds one type, so an infinite value cannot stay the text that the page uses.

@@ -1,0 +1,88 @@
+"""``python -m infogap.report``, and the files that it leaves."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from infogap.report import build
+from infogap.report.__main__ import main
+from infogap.report.charts.catalogue import plan_figures
+from tests.report.synthetic import make_sweep, plausible
+
+
+@pytest.fixture
+def two_figures(monkeypatch):
+    """Drawing is the slow part, so most tests draw little, and in this process."""
+    monkeypatch.setattr(build, "plan_figures", lambda families: plan_figures(families)[:2])
+    monkeypatch.setattr("infogap.report.figures.cpu_count", lambda: 1)
+
+
+def table_of(page):
+    return json.loads(re.search(r'id="rows"[^>]*>(.*?)</script>', page.read_text())[1])
+
+
+def test_one_job_gets_a_whole_report_without_pytorch(tmp_path):
+    make_sweep(tmp_path, lambdas=[1e-3], seeds=[0], shifts=["clean"], images=False)
+    command = [sys.executable, "-X", "importtime", "-W", "error", "-m", "infogap.report", tmp_path]
+    ended = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert [line for line in ended.stderr.splitlines() if not line.startswith("import time")] == []
+    assert not re.search(r"\| +torch$", ended.stderr, re.MULTILINE)
+    assert "Only one λ was tried" in (tmp_path / "report.html").read_text()
+    pictures = list(tmp_path.glob("figures/*.png"))
+    assert tmp_path / "figures/gap_and_information.png" in pictures
+    for picture in pictures:
+        assert b"/FontFile2" in picture.with_suffix(".pdf").read_bytes()  # TrueType, embedded
+
+
+@pytest.mark.parametrize(
+    ("outcome", "said"), [("out of memory", "All 2 jobs failed"), (None, "no results yet")]
+)
+def test_a_sweep_without_results_still_gets_a_page(tmp_path, outcome, said):
+    make_sweep(tmp_path, lambda settings: outcome, lambdas=[0, 1], seeds=[0])
+    assert main([str(tmp_path)]) == 0
+    page = (tmp_path / "report.html").read_text()
+    assert said in page
+    assert (outcome or "2 jobs of this sweep had no result") in page
+
+
+@pytest.mark.usefixtures("two_figures")
+def test_folders_are_merged_and_a_shared_row_counts_once(tmp_path):
+    make_sweep(tmp_path / "a", seeds=[0, 1], shifts=["clean"])
+    make_sweep(tmp_path / "b", lambda s: plausible(s) if s["seed"] < 3 else None, seeds=[1, 2, 3])
+    assert main([str(tmp_path / "a"), str(tmp_path / "b"), "-o", str(tmp_path / "both")]) == 0
+    page = tmp_path / "both" / "report.html"
+    assert len(table_of(page)["rows"]) == 4 + 2 * 4 * 2
+    assert "4 jobs of this sweep had no result" in page.read_text()
+    assert not (tmp_path / "a" / "report.html").exists()
+
+
+@pytest.mark.usefixtures("two_figures")
+def test_stale_figures_go_and_a_users_files_stay(tmp_path):
+    figures = tmp_path / "out" / "figures"
+    build.write_report([make_sweep(tmp_path / "a", seeds=[0], shifts=["clean"])], figures.parent)
+    shutil.copy(figures / "gap_and_information.png", figures / "for_my_paper.png")
+    (figures / "gap_against_information.pdf").write_bytes(b"%PDF saved by an editor")
+    build.write_report([make_sweep(tmp_path / "b", lambda settings: "diverged")], figures.parent)
+    left = {path.name for path in figures.glob("[!.]*")}
+    assert left == {"for_my_paper.png", "gap_against_information.pdf"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["nowhere"], "not a sweep's output folder"),
+        (["--wandb", "--project", "a/b"], "project's name"),
+        (["--project", "mine"], "need --wandb"),
+    ],
+)
+def test_wrong_input_gets_one_line_and_nothing_is_written(tmp_path, capsys, arguments, said):
+    make_sweep(tmp_path, seeds=[0], lambdas=[0])
+    with pytest.raises(SystemExit, match="2"):
+        main([str(tmp_path), *arguments])
+    (line,) = capsys.readouterr().err.splitlines()
+    assert said in line
+    assert not (tmp_path / "report.html").exists()
