@@ -101,4 +101,4 @@ def rademacher_complexity(predictions: ArrayLike, draws: int = 2000, seed: int =
         maxima.append(((2 * bits - 1).astype(np.float32) @ signs.T).max(1))
     values = np.concatenate(maxima, dtype=np.float64) / n
     error = 0.0 if exact else float(values.std(ddof=1)) / math.sqrt(draws)
-    return Complexity(float(values.mean()), error, exact)
+    return Complexity(max(0.0, float(values.mean())), error, exact)

@@ -79,7 +79,7 @@ def _choices(overrides: list[str], multirun: bool) -> dict[str, list[str]]:
             quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
             values = [quote(value[1:-1] if quoted else value)]
         else:
-            override = OverridesParser.create().parse_override(text)
+            (override,) = OverridesParser.create().parse_overrides([text])
             if not override.is_sweep_override():
                 values = [override.get_value_element_as_str()]
             elif not multirun:

@@ -40,9 +40,9 @@ def draw_bounds(
         bound = rows[(rows["bound_name"] == name) & np.isfinite(rows["bound"])]
         if len(bound):
             style = {"color": colour, "marker": marker if marked else "", "markersize": 3}
-            axes.plot(bound[x], bound["bound"], label=name, linewidth=1.2, **style)
+            axes.plot(bound[x], bound["bound"], label=name, linewidth=1.1, zorder=3, **style)
     truths = rows.drop_duplicates(x)
-    axes.plot(truths[x], truths["truth"], "o-" if marked else "-", color=BLACK, label=truth, ms=3)
+    axes.plot(truths[x], truths["truth"], "o-" if marked else "-", color=BLACK, label=truth, lw=2)
     if "standard_error" in truths:
         error = 2 * truths["standard_error"].fillna(0)
         low, high = truths["truth"] - error, truths["truth"] + error
@@ -57,7 +57,9 @@ def shared_legend(figure: Figure, columns: int = 4) -> None:
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+    labels = sorted(entries, key=lambda label: entries[label].get_color() == BLACK)  # truth last
+    handles = [entries[label] for label in labels]
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns)
 
 
 def epoch_colours(epochs: int) -> ScalarMappable:
@@ -65,10 +67,13 @@ def epoch_colours(epochs: int) -> ScalarMappable:
     return ScalarMappable(SymLogNorm(1, linscale=0.3, vmin=0, vmax=epochs), "viridis")
 
 
-def draw_path(axes: Axes, rows: DataFrame, x: str, y: str, colours: ScalarMappable) -> None:
+def draw_path(
+    axes: Axes, rows: DataFrame, x: str, y: str, colours: ScalarMappable, marker: str = "o"
+) -> None:
     """One layer's way across the information plane."""
     axes.plot(rows[x], rows[y], color="#BBBBBB", linewidth=0.6, zorder=2)
-    axes.scatter(rows[x], rows[y], s=9, c=colours.to_rgba(rows["epoch"].to_numpy()), zorder=3)
+    shades = colours.to_rgba(rows["epoch"].to_numpy())
+    axes.scatter(rows[x], rows[y], s=12, c=shades, marker=marker, linewidths=0, zorder=3)
 
 
 def log_spaced_epochs(epochs: int, count: int) -> list[int]:

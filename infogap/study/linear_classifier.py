@@ -116,4 +116,8 @@ class LinearClassifier(Study):
                 axes.axhline(rows["bayes_risk"].iloc[0], color=GREY, ls=":", label="Bayes risk")
                 axes.set_ylim(bottom=0)
             axes.set(title=title, xlabel="Samples m", ylabel=ylabel)
-            axes.legend()
+            axes.legend(loc="upper right")
+        lowest = max(table["truth"].min(), 1e-6)
+        highest = table.loc[table["quantity"] != "risk", "bound"].max()
+        for axes in grid[1:]:  # one scale for both, with room for the legend
+            axes.set(xscale="linear", yscale="log", ylim=(lowest / 2, 8 * highest))

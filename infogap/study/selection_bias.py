@@ -96,6 +96,6 @@ class SelectionBias(Study):
         cases = table.groupby(["noise", "selection"], sort=False)
         for axes, title, (_, rows) in zip(grid, titles, cases, strict=True):
             draw_bounds(axes, rows, "m", "Exact bias", _BOUNDS)
-            axes.set(title=title, xlabel="Analyses m")
-        grid[0].set_ylabel("Bias, in standard deviations")
+            axes.set(title=title, xlabel="Analyses m", yscale="linear")
+        grid[0].set(ylabel="Bias, in standard deviations", ylim=(0, None))
         shared_legend(figure)

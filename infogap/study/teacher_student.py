@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 from pandas import DataFrame
 
 from infogap.errors import InputError
@@ -114,6 +115,7 @@ class TeacherStudent(Study):
                 self.label_noise_variance, color=GREY, linestyle=":", label="Label noise"
             )
             errors.set(xscale="log", xlabel="Epoch", ylim=(0, None))
+            errors.xaxis.set_major_locator(LogLocator(numticks=6))
         grid[0, 0].set_ylabel("I(T;Y), nats")
         grid[1, 0].set_ylabel("Mean squared error")
         figure.colorbar(colours, ax=grid[0].tolist(), label="Epoch", pad=0.02)

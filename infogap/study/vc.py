@@ -82,7 +82,7 @@ class VC(Study):
         # The 0-1 losses have half the complexity of the classifiers.
         expected = bounds.growth_bound(min(len(predictions), 2**m), m) / 2
         sample = predictions[:, rng.integers(self.points, size=m)]
-        seen = max(0.0, bounds.rademacher_complexity(sample, self.draws, self.seed).value) / 2
+        seen = bounds.rademacher_complexity(sample, self.draws, self.seed).value / 2
         return compared(
             {"class": kind, "n": self.points, "m": m},
             "worst_gap_quantile",

@@ -1,0 +1,135 @@
+"""A callback that records the information plane of a model's layers as it trains."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import torch
+from numpy.typing import ArrayLike
+from pytorch_lightning import Callback, LightningModule, Trainer
+from torch import Tensor, nn
+
+from infogap.domains import COUNT, POSITIVE
+from infogap.errors import InputError
+from infogap.measures.binning import binned_information
+from infogap.measures.kernel_density import kernel_density_brackets
+from infogap.measures.plug_in import symbols
+
+
+class InformationPlane(Callback):
+    """I(X;T) and I(T;Y) of the named layers, on the fixed samples ``x`` with the labels ``y``.
+
+    ``layers`` are names from ``named_modules()``; of a layer that returns several tensors, the
+    first is taken. They are measured before training (epoch 0) and after each of ``epochs``, by
+    default all. ``forward(module, x)`` runs a model whose own ``forward`` does not take x.
+
+    `rows` gains a dict for each epoch, layer and noise variance, with the fields of
+    `KernelDensityBrackets`, ``binned_input`` and ``binned_label``; they are left out where the
+    activations are not finite. Checkpoints keep the rows, and measuring does not change training.
+    """
+
+    def __init__(
+        self,
+        layers: Sequence[str],
+        x: Tensor,
+        y: ArrayLike,
+        *,
+        noise_variances: Sequence[float] = (0.1,),
+        bin_width: float = 0.5,
+        epochs: Collection[int] | None = None,
+        batch_size: int = 1000,
+        forward: Callable[[Any, Tensor], object] | None = None,
+    ) -> None:
+        self.layers = list(dict.fromkeys([layers] if isinstance(layers, str) else layers))
+        self.x, self.y = torch.as_tensor(x), symbols("y", y)
+        if not self.layers:
+            raise InputError("layers is empty.")
+        if len(self.x) != len(self.y):
+            raise InputError(f"x has {len(self.x)} samples but y has {len(self.y)}.")
+        POSITIVE.check(bin_width=bin_width)
+        COUNT.check(batch_size=batch_size)
+        self.noise_variances = POSITIVE.array("noise_variances", noise_variances).ravel().tolist()
+        self.bin_width, self.epochs, self.batch_size = bin_width, epochs, batch_size
+        self.forward = forward or (lambda module, x: module(x))
+        self.rows: list[dict[str, Any]] = []
+
+    @property
+    def state_key(self) -> str:
+        return self._generate_state_key(layers=self.layers)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"rows": list(self.rows)}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.rows = list(state_dict["rows"])
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.ckpt_path is None and trainer.current_epoch == 0:
+            self.rows = []
+        self.record(pl_module, trainer.current_epoch)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self.epochs is None or trainer.current_epoch + 1 in self.epochs:
+            self.record(pl_module, trainer.current_epoch + 1)
+
+    def record(self, module: LightningModule, epoch: int) -> None:
+        """Measure now, unless this epoch has its rows, as it may after resuming."""
+        if self.rows and self.rows[-1]["epoch"] == epoch:
+            return
+        for layer, activations in self._activations(module).items():
+            where = [
+                {"epoch": epoch, "layer": layer, "noise_variance": variance}
+                for variance in self.noise_variances
+            ]
+            if activations.isfinite().all():
+                binned = binned_information(activations, self.y, self.bin_width)
+                for row, variance in zip(where, self.noise_variances, strict=True):
+                    row |= asdict(kernel_density_brackets(activations, self.y, variance))
+                    row |= {"binned_input": binned.input, "binned_label": binned.label}
+            self.rows += where
+
+    def _activations(self, module: LightningModule) -> dict[str, Tensor]:
+        named = dict(module.named_modules(remove_duplicate=False))
+        if missing := [layer for layer in self.layers if layer not in named]:
+            choices = ", ".join(name for name in named if name)
+            raise InputError(f"The model has no layer {missing[0]!r}. Choose from: {choices}.")
+        outputs: dict[str, list[Tensor]] = {layer: [] for layer in self.layers}
+
+        def keep(layer: str, _module: nn.Module, _inputs: object, output: Any) -> None:
+            first = output[0] if isinstance(output, tuple | list) else output
+            if not isinstance(first, Tensor):
+                raise InputError(f"Layer {layer!r} returns a {type(first).__name__}, not a tensor.")
+            # A copy, since the next layer may work in place.
+            outputs[layer].append(first.to("cpu", copy=True))
+
+        with ExitStack() as hooks, _undisturbed(module):
+            for layer in self.layers:
+                hooks.enter_context(named[layer].register_forward_hook(partial(keep, layer)))
+            for done, x in enumerate(self.x.split(self.batch_size), 1):
+                dtype = module.dtype if x.is_floating_point() else x.dtype
+                self.forward(module, x.to(module.device, dtype))  # type: ignore[arg-type]
+                for layer, parts in outputs.items():
+                    if len(parts) != done or parts[-1].shape[:1] != x.shape[:1]:
+                        raise InputError(
+                            f"Layer {layer!r} must run once in a forward pass and return one row "
+                            f"a sample, but for {len(x)} samples it returned the shapes "
+                            f"{[list(part.shape) for part in parts[done - 1 :]]}."
+                        )
+        return {layer: torch.cat(parts) for layer, parts in outputs.items()}
+
+
+@contextmanager
+def _undisturbed(module: LightningModule) -> Iterator[None]:
+    """Eval mode, after which each submodule has its own mode, and the random state, back."""
+    modes = {part: part.training for part in module.modules()}
+    device = module.device
+    devices, kind = ([], "cuda") if device.type == "cpu" else ([device], device.type)
+    try:
+        with torch.no_grad(), torch.random.fork_rng(devices, device_type=kind):
+            module.eval()
+            yield
+    finally:
+        for part, training in modes.items():
+            part.training = training
