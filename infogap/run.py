@@ -8,18 +8,19 @@ from omegaconf import DictConfig
 from infogap.cli.configs import CONF_DIR, hydra_errors
 from infogap.cli.terminal import plain_errors
 from infogap.sweep.command_line import for_hydra
+from infogap.sweep.hydra_run import launchers_named
 
 
 @hydra.main(config_path=str(CONF_DIR), config_name="config", version_base="1.3")
 def task(config: DictConfig) -> None:
     """A launcher's job, which is a pack. Calling it starts Hydra, which starts the sweeper."""
-    from infogap.sweep.cluster import run_pack
+    from infogap.sweep.cluster_worker import run_pack
 
     run_pack(config)
 
 
 def main() -> None:
-    with plain_errors(), hydra_errors():
+    with plain_errors(), hydra_errors(), launchers_named():
         sys.argv[1:] = for_hydra(sys.argv[1:])
         task()
 

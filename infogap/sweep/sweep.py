@@ -24,6 +24,7 @@ from infogap.sweep.devices import find_slots
 from infogap.sweep.grid import Config, Variant
 from infogap.sweep.hydra_run import HydraRun
 from infogap.sweep.jobs import Job, plan_jobs
+from infogap.sweep.launchers import Cluster, find_cluster
 from infogap.sweep.local import run_locally
 from infogap.sweep.processes import Interrupted
 from infogap.sweep.resume import enter_jobs, remaining_tasks
@@ -38,8 +39,10 @@ def run_sweep(variants: Sequence[Variant], user_dirs: list[Path], hydra: HydraRu
     torch.set_num_threads(1)  # a pool of threads would not survive the fork
     import_paths = [*map(str, user_dirs), str(Path.cwd())]
     sys.path += [path for path in import_paths if path not in sys.path]
-    slots = find_slots(shared["accelerator"], shared["devices"]) if hydra.is_local else None
-    workers = len(slots.devices) if slots else _cluster_workers(shared["devices"])
+    asked = shared["accelerator"], shared["devices"]
+    place = find_slots(*asked) if hydra.is_local else find_cluster(hydra, *asked)
+    slots = place.slots if isinstance(place, Cluster) else place
+    workers = place.workers if isinstance(place, Cluster) else len(place.devices)
     jobs = plan_jobs(variants)
 
     folder = OutputFolder(_output_dir(shared["output_dir"]))
@@ -51,14 +54,14 @@ def run_sweep(variants: Sequence[Variant], user_dirs: list[Path], hydra: HydraRu
         tasks = remaining_tasks(folder, jobs, slots, workers, import_paths)
         for task in tasks:
             task.write(folder)
-        _print_plan(folder, jobs, tasks, slots.describe() if slots else "the launcher's workers")
+        _print_plan(folder, jobs, tasks, place.describe())
         try:
             with _tracking(folder, tasks, shared["logger"]):
                 with watch.beside(watch.show_progress, folder, tasks, patience=2):
-                    if slots:
-                        run_locally(folder, tasks, slots)
+                    if not isinstance(place, Cluster):
+                        run_locally(folder, tasks, place)
                     elif tasks:
-                        run_on_cluster(folder, tasks, hydra)
+                        run_on_cluster(folder, tasks, place)
                 status = _conclude(folder, jobs, tasks, started)
         except Interrupted:
             write_results(folder, read_rows([folder]))
@@ -125,10 +128,6 @@ def _tracking(
     if not logger["wandb"]:
         return nullcontext()
     return watch.beside(watch.send_to_wandb, folder, tasks, logger, patience=_SECONDS_FOR_WANDB)
-
-
-def _cluster_workers(devices: str | int | list[int]) -> int:
-    return len(devices) if isinstance(devices, list) else 1 if devices == "auto" else int(devices)
 
 
 def _output_dir(given: str | None) -> Path:
