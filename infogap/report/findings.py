@@ -45,6 +45,8 @@ def _tested(evidence: Evidence) -> dict[Curve, Ranking]:
 def _share(part: int, whole: int, noun: str) -> str:
     if whole == 1 and part == 1:
         return f"the one {noun}"
+    if whole == part == 2:
+        return f"both {noun}s"
     return f"all {count(whole, noun)}" if part == whole else f"{part} of {count(whole, noun)}"
 
 
@@ -123,7 +125,9 @@ def _across_shifts(evidence: Evidence) -> Iterator[Finding]:
         f"and √MI by {span([effect.root_information for effect in shown])}."
     )
     rising = any(effect.gap > 1 for effect in shown)
-    yield Finding(tone, headline, detail + (moral if rising else ""), "shifts")
+    others = len(evidence.effects) - len(tested)
+    rest = f" In {count(others, 'more case')} the gap hardly moves." if others else ""
+    yield Finding(tone, headline, detail + (moral if rising else "") + rest, "shifts")
 
 
 def _chosen(evidence: Evidence) -> Iterator[Finding]:
@@ -194,7 +198,7 @@ def _trouble(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("warning", headline, detail, "results")
     if shaky := [row for row in rows if row.measures.get("gap_unreliable")]:
         headline = f"The gap's interval is unreliable in {_share(len(shaky), len(rows), 'row')}."
-        detail = "The test set holds too few of the rare large losses that set the gap."
+        detail = "The test set is too small for gap_low and gap_high to be trusted."
         yield Finding("warning", headline, detail, "results")
     if failed := {row.job.id for row in rows if row.failure}:
         headline = f"{_share(len(failed), total, 'job').capitalize()} failed."

@@ -31,7 +31,7 @@ def draw_plot(axes: Axes, plot: Plot, x: Scale, legend: Legend) -> None:
     if plot.y.log:
         axes.set_yscale("log")
     for series in plot.series:
-        _draw_series(axes, series, x, plot.y, legend)
+        _draw_series(axes, series, plot.y, legend)
     for guide in plot.guides:
         across, dashes = (axes.axvline, (1, 2)) if guide.vertical else (axes.axhline, (5, 3))
         line = across(guide.value, color=GREY, linewidth=0.9, dashes=dashes, zorder=1.5)
@@ -52,7 +52,7 @@ def _shown(values: np.ndarray, scale: Scale) -> np.ndarray:
     return np.where(values > 0, values, np.nan) if scale.log else values
 
 
-def _draw_series(axes: Axes, series: Series, x: Scale, scale: Scale, legend: Legend) -> None:
+def _draw_series(axes: Axes, series: Series, scale: Scale, legend: Legend) -> None:
     y, colour = _shown(series.y, scale), colour_of(series.colour)
     if not np.isfinite(y).any():
         return
@@ -63,10 +63,7 @@ def _draw_series(axes: Axes, series: Series, x: Scale, scale: Scale, legend: Leg
         else:
             axes.vlines(series.x, low, high, color=colour, alpha=0.3, linewidth=4)
     look: dict[str, Any] = {"marker": series.marker, "color": colour}
-    # λ = 0 has no true place on a logarithmic scale, so no line runs to it.
-    cut = [1] if x.zero_at is not None and series.marker and len(y) > 1 else []
-    apart = (np.insert(values, cut, np.nan) if cut else values for values in (series.x, y))
-    (line,) = axes.plot(*apart, linestyle=series.line, **look)
+    (line,) = axes.plot(series.x, y, linestyle=series.line, **look)
     if series.label:
         legend.setdefault(series.label, line)
     if series.collapsed is not None and series.collapsed.any():
@@ -107,12 +104,12 @@ def _set_ticks(axis: Axis, scale: Scale, most: int) -> None:
 
 
 def _log_ticks(low: float, high: float, most: int) -> list[float]:
-    """Powers of ten, thinned to fit; finer steps where the range holds fewer than two."""
+    """Powers of ten, thinned to fit; finer steps where the range holds fewer than three."""
     decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-    for steps in ((1,), (1, 2, 5), range(1, 10), np.arange(1, 10, 0.1)):
+    for steps in ((1,), (1, 3), (1, 2, 5), range(1, 10), np.arange(1, 10, 0.1)):
         ticks = [step * 10.0**decade for decade in decades for step in steps]
         ticks = [tick for tick in ticks if low <= tick <= high]
-        if len(ticks) >= 2:
+        if len(ticks) >= 3:
             return ticks[:: -math.ceil(len(ticks) / most)]
     return [math.sqrt(low * high)]
 

@@ -82,7 +82,7 @@ def test_information_is_credited_only_where_it_beats_lambda(sweep):
     vae, rbm = sweep(humped, encoders=["vae", "rbm"], lambdas=LAMBDAS, shifts=["clean"])
     assert "√MI ranks it better than plain −λ in the one curve" in sentences([vae])
     assert "Plain −λ ranks it at least as well in the one curve" in sentences([rbm])
-    assert "√MI ranks the gap well in all 2 curves" in sentences([vae, rbm])
+    assert "√MI ranks the gap well in both curves" in sentences([vae, rbm])
 
 
 def test_one_seed_is_never_certain(sweep):

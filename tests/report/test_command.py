@@ -39,7 +39,7 @@ def test_one_job_gets_a_whole_report_without_pytorch(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("outcome", "said"), [("out of memory", "All 2 jobs failed"), (None, "no results yet")]
+    ("outcome", "said"), [("out of memory", "Both jobs failed"), (None, "no results yet")]
 )
 def test_a_sweep_without_results_still_gets_a_page(tmp_path, outcome, said):
     make_sweep(tmp_path, lambda settings: outcome, lambdas=[0, 1], seeds=[0])

@@ -123,6 +123,13 @@ def test_a_rate_limit_ends_in_a_command_that_sends_later(tmp_path, service, key,
     assert {panel["config"]["yAxis"] for s in sections for panel in s["panels"]} <= logged
 
 
+def test_a_run_whose_metrics_were_refused_does_not_count_as_sent(tmp_path, service, key):
+    service.refusal, service.refused = 400, "/file_stream"
+    lines = Tracker(make_sweep(tmp_path, lambdas=[0], seeds=[0]), "study").finish()
+    assert len(service.runs) == 2
+    assert "2 runs could not be uploaded" in lines[0]
+
+
 def test_offline_mode_wins_over_a_key(tmp_path, service, key, monkeypatch):
     monkeypatch.setenv("WANDB_MODE", "offline")
     lines = Tracker(make_sweep(tmp_path, lambda settings: "diverged", **SMALL), "study").finish()

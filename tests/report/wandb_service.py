@@ -48,12 +48,12 @@ def read_runs(folder):
 
 
 class Service(ThreadingHTTPServer):
-    """Answers just enough for an upload. With ``refusal``, it answers only with that status."""
+    """Answers just enough for an upload. ``refusal`` is the status for paths with ``refused``."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.refusal = None
+        self.refusal, self.refused = None, "/"
         self.requests, self.runs, self.summaries, self.views = [], {}, {}, []
 
     def handle_error(self, request, client_address):
@@ -95,8 +95,9 @@ class _Handler(BaseHTTPRequestHandler):
         if self.headers.get("Content-Encoding") == "gzip":
             body = gzip.decompress(body)
         self.server.requests.append((self.path, body))
-        reply = json.dumps({} if self.server.refusal else self.server.answer(self.path, body))
-        self.send_response(self.server.refusal or 200)
+        refusal = self.server.refusal if self.server.refused in self.path else None
+        reply = json.dumps({} if refusal else self.server.answer(self.path, body))
+        self.send_response(refusal or 200)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(reply)))
         self.end_headers()

@@ -98,7 +98,7 @@ def gap_against_n(family: Family, looks: Looks) -> Panel:
 def quantisation_of(curve: Curve) -> tuple[int, Record] | None:
     """The seed and the record of the first job that has one."""
     for row in curve.rows_at(shown_lambda(curve.family)):
-        if row.details.get("quantisation"):
+        if (row.details.get("quantisation") or {}).get("best_cells"):
             return row.settings["seed"], row.details["quantisation"]
     return None
 

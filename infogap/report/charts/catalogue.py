@@ -96,7 +96,8 @@ def _context(families: Sequence[Family]) -> Iterator[Plan]:
         "quantisation",
         "Theorem 1's cells: ε(K) and r(K)",
         "With more cells, the loss varies less within one (ε) and the lightest holds less of the "
-        f"data (r is one over its mass). {_ONE_LAMBDA}",
+        f"data (r is one over its mass). w is the factor of r(K) in Theorem 1. "
+        f"{_ONE_LAMBDA}",
         flow(
             partial(at_one_lambda.quantisation, curve, *found)
             for family in families
@@ -129,5 +130,4 @@ def _context(families: Sequence[Family]) -> Iterator[Plan]:
         "Test images under each shift",
         "A few samples of each test set, as the models saw them.",
         flow(partial(samples.sample_images, curve) for curve in samples.pictured_curves(families)),
-        rows_a_page=4,
     )

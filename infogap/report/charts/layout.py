@@ -8,7 +8,7 @@ from typing import TypeVar
 from infogap.report.chart import Chart, Panel, Picture
 from infogap.report.curves import Curve, Family, grouped
 
-COLUMNS = 3
+COLUMNS, ROWS = 3, 4
 JPEG_COPY = "cifar10-jpeg-copy"
 
 Item = TypeVar("Item")
@@ -24,7 +24,7 @@ class Plan:
     title: str
     caption: str
     grid: Grid
-    rows_a_page: int = 3
+    rows_a_page: int = ROWS
 
     @property
     def pages(self) -> int:
@@ -53,11 +53,11 @@ def flow(cells: Iterable[Cell]) -> Grid:
 def by_shift(families: Sequence[Family], panel: Callable[[Curve], Panel]) -> Grid:
     """Each family has a column and each shift a row, unless that would leave the page sparse."""
     datasets = grouped(families, lambda family: family.setting("dataset")).values()
-    if all(len(group) == 1 for group in datasets) or all(len(f.curves) == 1 for f in families):
-        return flow(partial(panel, curve) for family in families for curve in family.curves)
     grid: Grid = []
     for block in (block for group in datasets for block in _chunks(group, COLUMNS)):
         columns = [{curve.name: curve for curve in family.curves} for family in block]
         for name in dict.fromkeys(name for column in columns for name in column):
             grid.append([partial(panel, c[name]) if name in c else None for c in columns])
-    return grid
+    dense = flow(partial(panel, curve) for family in families for curve in family.curves)
+    narrow = all(len(row) == 1 for row in grid)
+    return dense if narrow or len(grid) > max(len(dense), ROWS) else grid

@@ -42,7 +42,8 @@ def paper_plans(families: Sequence[Family]) -> Iterator[Plan]:
         if found := quantisation_of(curve):
             caption = (
                 "The trade-off between ε(K) and r(K) for the normal encoder on CIFAR-10. The paper "
-                "does not say what its marked minimum minimises; ours minimises 2ε + w·r."
+                "does not say what its marked minimum minimises; ours minimises 2ε + w·r, where w "
+                "is the factor of r(K) in Theorem 1."
             )
             panel = partial(quantisation, curve, *found)
             yield Plan("paper_figure_6", "The paper's figure 6", caption, [[panel]])

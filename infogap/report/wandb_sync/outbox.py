@@ -19,6 +19,8 @@ from infogap.store.identity import identity
 from infogap.store.job import Record
 
 DEFAULT_PROJECT = "infogap"
+SENT_MARK = "*.wandb.synced"
+"""What `wandb sync` leaves in a run's folder."""
 _SEAL = "infogap.digest"
 """Written into a run's folder last, so a run without it was cut short."""
 _SETTINGS = {
@@ -112,8 +114,7 @@ class Outbox:
 
 
 def is_sent(run: Path) -> bool:
-    """`wandb sync` leaves this mark once a run is uploaded whole."""
-    return any(run.glob("*.wandb.synced"))
+    return any(run.glob(SENT_MARK))
 
 
 def _digest(run: Path) -> str | None:

@@ -4,10 +4,10 @@ import os
 import subprocess
 import sys
 import time
-import weakref
 from pathlib import Path
 
-from infogap.report.wandb_sync.outbox import Outbox, is_sent
+from infogap.report.wandb_sync import tethered
+from infogap.report.wandb_sync.outbox import SENT_MARK, Outbox, is_sent
 
 PATIENCE = 30.0
 """Seconds without a finished upload, after which the rest is left for later."""
@@ -50,23 +50,36 @@ class Uploader:
             pass
 
     def _running(self) -> bool:
-        return self._process is not None and self._process.poll() is None
+        if self._process and self._process.poll() is not None:
+            self._stop()
+        return self._process is not None
+
+    def _stop(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.communicate()
+            self._process = None
+            self._unmark_failures()
+
+    def _unmark_failures(self) -> None:
+        """`wandb sync` marks a run as sent even if the service refused its metrics."""
+        lines = self.log.read_text(errors="replace").splitlines()
+        errors = "\n".join(line for line in lines if "ERROR" in line)
+        for mark in (mark for run in self._batch for mark in run.glob(SENT_MARK)):
+            if mark.name.removeprefix("run-").partition(".")[0] in errors:
+                mark.unlink()
 
     def _start(self) -> bool:
         self._batch = self._outbox.unsent()[:_BATCH]
         if self._batch:
+            # With a helper process of its own, stopping the command stops the upload.
+            environment = {k: v for k, v in os.environ.items() if k != "WANDB_SERVICE"}
             with self.log.open("wb") as log:
                 self._process = subprocess.Popen(
-                    [sys.executable, "-m", "wandb", "sync", *self._batch],
-                    env=os.environ | {"WANDB_SILENT": "false"},
-                    stdin=subprocess.DEVNULL,
+                    [sys.executable, "-m", tethered.__name__, "sync", *self._batch],
+                    env=environment | {"WANDB_SILENT": "false"},
+                    stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=log,
                 )
-            self._stop = weakref.finalize(self, _end, self._process)
         return bool(self._batch)
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    process.kill()
-    process.wait()

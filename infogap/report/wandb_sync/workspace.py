@@ -26,6 +26,7 @@ def check_ready() -> None:
 def build_workspace(rows: Sequence[Row], project: str, entity: str, group: str) -> Any:
     import wandb_workspaces.reports.v2 as panels
     import wandb_workspaces.workspaces as views
+    from wandb_workspaces.expr import And
 
     overview: list[Any] = [
         *(panels.WeavePanelSummaryTable(table_name=name) for name in ("findings", "results")),
@@ -54,7 +55,7 @@ def build_workspace(rows: Sequence[Row], project: str, entity: str, group: str) 
             *sections,
             views.Section(name="Training", panels=training),
         ],
-        runset_settings=views.RunsetSettings(filters=[views.Metric("Group") == group]),
+        runset_settings=views.RunsetSettings(filters=And(views.Metric("Group") == group)),
     )
 
 
