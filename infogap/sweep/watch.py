@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from multiprocessing.synchronize import Event
+from multiprocessing.connection import Connection
 from typing import Any
 
 from infogap.cli.terminal import console, progress_display
@@ -20,7 +20,8 @@ SECONDS_BETWEEN_LOG_LINES = 30
 @contextmanager
 def beside(follow: Callable[..., None], *arguments: Any, patience: float) -> Iterator[None]:
     """Run ``follow(ended, *arguments)`` during the block. It then has `patience` to return."""
-    ended = processes.CONTEXT.Event()
+    # Not an Event, whose set() hangs once a waiter has died, as on SLURM's SIGTERM to us all.
+    ended, end = processes.CONTEXT.Pipe(duplex=False)
     process = processes.start(follow, ended, *arguments)
     try:
         yield
@@ -28,11 +29,11 @@ def beside(follow: Callable[..., None], *arguments: Any, patience: float) -> Ite
         patience = min(patience, 1)
         raise
     finally:
-        ended.set()
+        end.send(None)
         processes.end([process], patience)
 
 
-def show_progress(ended: Event, folder: OutputFolder, tasks: list[Task]) -> None:
+def show_progress(ended: Connection, folder: OutputFolder, tasks: list[Task]) -> None:
     """A bar on a terminal, and a line now and then in a log."""
     total, jobs = sum(task.cost for task in tasks), sum(len(task.jobs) for task in tasks)
     states = {task.id: (task.cost, {"share": 0.0, "jobs": 0}) for task in tasks}
@@ -40,7 +41,7 @@ def show_progress(ended: Event, folder: OutputFolder, tasks: list[Task]) -> None
     display.disable = not display.console.is_terminal
     with display:
         bar = display.add_task(f"0/{jobs} jobs", total=total)
-        while not ended.wait(0.5):
+        while not ended.poll(0.5):
             for pack, (_, state) in states.items():
                 if state["share"] < 1:
                     with suppress(FileNotFoundError, StoreError):
@@ -55,14 +56,14 @@ def show_progress(ended: Event, folder: OutputFolder, tasks: list[Task]) -> None
 
 
 def send_to_wandb(
-    ended: Event, folder: OutputFolder, tasks: list[Task], logger: dict[str, Any]
+    ended: Connection, folder: OutputFolder, tasks: list[Task], logger: dict[str, Any]
 ) -> None:
     """Each job as it finishes. In its own process, the service can neither stall nor end a fit."""
     from infogap.report.tracking import Tracker
 
     tracker = Tracker(folder, logger["project"], logger["entity"])
     waiting = [job for task in tasks for job in task.jobs if job.rows]
-    while not ended.wait(2):
+    while not ended.poll(2):
         for job in [job for job in waiting if not job.needs_work(folder.job(job.id))]:
             tracker.send_job(folder.job(job.id))
             waiting.remove(job)
