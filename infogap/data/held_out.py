@@ -1,8 +1,8 @@
 """Held-out samples in whole batches, as they are or under a shift."""
 
+import contextlib
 import hashlib
 import json
-from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -21,9 +21,14 @@ from infogap.targets import is_built_in, locate, source_fingerprint
 SHIFT_REVISION = 1
 BATCH_SIZE = 1_000
 MAX_BATCH_VALUES = 2**24
-CACHE_BYTES = 2**29
+CACHE_BYTES = 2**28
+_UNSEEDED = (
+    "gives other samples each time. Make every draw from its generator, so that all jobs are "
+    "tested on the same data"
+)
 
-_cache: OrderedDict[str, list[Tensor]] = OrderedDict()
+# By fingerprint: the scaling, which stands for the data set, and the first batches.
+_cache: dict[str, tuple[Scaling, list[Tensor]]] = {}
 
 
 def digest(*parts: Any) -> str:
@@ -53,7 +58,10 @@ class Part:
 
     @property
     def batch_size(self) -> int:
-        return max(1, min(BATCH_SIZE, MAX_BATCH_VALUES // self.inputs(slice(1)).size))
+        return max(1, min(BATCH_SIZE, MAX_BATCH_VALUES // self.scaling(self.x[:1]).size))
+
+    def sample_hashes(self) -> Iterator[int]:
+        return (hash(self.x[row].tobytes()) for row in self.rows)
 
     def content(self) -> str:
         """A hash of what a model would see, whatever file and number type it came from."""
@@ -95,7 +103,8 @@ class TestSet:
             )
             for it in self._steps
         ]
-        self.fingerprint = digest(content, self.samples, steps, SHIFT_REVISION)
+        numeric = part.scaling.numeric if isinstance(part.scaling, TableScaling) else None
+        self.fingerprint = digest(content, self.samples, steps, numeric, SHIFT_REVISION)
 
     def __len__(self) -> int:
         return len(self._kept)
@@ -107,7 +116,8 @@ class TestSet:
         """The first images of each class in turn, as uint8 ``[count, height, width, channels]``."""
         if isinstance(self._part.scaling, TableScaling):
             return None
-        x = self._inputs(0).numpy()
+        with _on_one_thread():
+            x = self._inputs(0).numpy()
         y = self.labels.numpy()[: len(x)]
         turn = np.tril(y[:, None] == y, -1).sum(1)
         images = x[np.lexsort((y, turn))[:count]].transpose(0, 2, 3, 1)
@@ -116,12 +126,10 @@ class TestSet:
     def try_own_shifts(self) -> None:
         """Find a fault in a user's shift now, not after the training."""
         if not all(is_built_in(step.target) for step in self._steps):
-            first, second = self._inputs(0, most=8), self._inputs(0, most=8)
-            if not torch.equal(first, second):
-                raise InputError(
-                    f"shifts: {self.shift} gives other samples each time. Make every draw from "
-                    "its generator, so that all jobs are tested on the same data."
-                )
+            with _on_one_thread():
+                repeats = torch.equal(self._inputs(0, most=8), self._inputs(0, most=8))
+            if not repeats:
+                raise InputError(f"shifts: {self.shift} {_UNSEEDED}.")
 
     def _starts(self) -> range:
         return range(0, len(self), self._batch_size)
@@ -151,7 +159,11 @@ class TestSet:
         return shifted
 
     def _selected(self, position: int, y: np.ndarray) -> np.ndarray:
-        step, chosen = self._steps[position], np.asarray(self._call(position, torch.tensor(y), 0))
+        step = self._steps[position]
+        with _on_one_thread():
+            chosen, again = (np.asarray(self._call(position, torch.tensor(y), 0)) for _ in range(2))
+        if not np.array_equal(chosen, again):
+            raise _fault(step, _UNSEEDED)
         if chosen.dtype == bool and chosen.shape == y.shape:
             chosen = np.flatnonzero(chosen)
         kept = np.intersect1d(chosen, np.arange(len(y))) if chosen.dtype.kind in "iu" else y[:0]
@@ -165,13 +177,14 @@ class TestSet:
         strength = {} if step.strength is None else {"strength": step.strength}
         function, generator = locate(step.target), stream("shift", step.name, repeat, start)
         try:
-            return function(values, generator=generator, **strength, **step.settings)
+            with torch.no_grad(), torch.autocast("cpu", enabled=False):
+                return function(values, generator=generator, **strength, **step.settings)
         except Exception as error:  # the user's code can raise anything
             raise _fault(step, f"raised {type(error).__name__}: {error}") from error
 
 
 class Batches:
-    """``(x, y)`` for each batch of a test set. Jobs share the tensors: do not write to them."""
+    """``(x, y)`` for each batch of a test set. They are copies, which a model may write to."""
 
     def __init__(self, test_set: TestSet) -> None:
         self._set = test_set
@@ -181,23 +194,35 @@ class Batches:
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         held = self._set
-        kept = _cache.setdefault(held.fingerprint, [])
-        _cache.move_to_end(held.fingerprint)
+        owner = held._part.scaling
+        kept = _cache.pop(held.fingerprint, (owner, []))[1]
+        _cache[held.fingerprint] = owner, kept
         for index, start in enumerate(held._starts()):
             x = kept[index] if index < len(kept) else held._inputs(start)
-            if index == len(kept) and _make_room(x.nbytes, held.fingerprint):
+            if index == len(kept) and _make_room(x.nbytes, owner):
                 kept.append(x)
-            yield x, held.labels[start : start + len(x)]
+            yield x.clone(), held.labels[start : start + len(x)].clone()
 
 
-def _make_room(needed: int, reader: str) -> bool:
-    """Drop the test sets read longest ago, until ``needed`` more bytes fit."""
-    while sum(x.nbytes for kept in _cache.values() for x in kept) + needed > CACHE_BYTES:
-        oldest = next((key for key in _cache if key != reader), None)
+def _make_room(needed: int, owner: Scaling) -> bool:
+    """Drop other data sets' batches. A job reads its own in a cycle, where dropping never pays."""
+    while sum(x.nbytes for _, kept in _cache.values() for x in kept) + needed > CACHE_BYTES:
+        oldest = next((key for key, (other, _) in _cache.items() if other is not owner), None)
         if oldest is None:
             return False
         del _cache[oldest]
     return True
+
+
+@contextlib.contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """For work in a process that will fork: a child hangs on its parent's OpenMP pool."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _fault(step: Step, cause: str) -> InputError:

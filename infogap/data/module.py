@@ -181,7 +181,14 @@ class ShiftedData(LightningDataModule):
         self.test_sets = [TestSet(parts[it.base], it, contents[it.base]) for it in recipes]
         for test_set in self.test_sets:
             test_set.try_own_shifts()
+        is_own = self._source.train_size is None
+        trained_on = set(self._pool.sample_hashes() if is_own and self.kind == "images" else ())
         for name, part in parts.items():
+            if trained_on and (copies := sum(it in trained_on for it in part.sample_hashes())):
+                self.notes.append(
+                    f"{name or 'The test set'} has {copies:,} images that are exact copies of "
+                    "training images, so its results are too good."
+                )
             if absent := splits.absent_classes(part.y[part.rows], self.classes):
                 self.notes.append(f"{name or 'The test set'} has no sample of {listing(absent)}.")
 

@@ -11,6 +11,7 @@ import torch
 from infogap.data.scaling import TableScaling, described_scaling
 from infogap.data.sources import images
 from infogap.data.sources.arrays import in_shape
+from infogap.data.sources.table import TableFormat, read_cells, read_known_columns
 from infogap.errors import InputError
 
 
@@ -22,7 +23,7 @@ def prepare(description: Mapping[str, Any], data: Any) -> torch.Tensor:
     """
     scaling, reading = described_scaling(description), description["reading"]
     if isinstance(scaling, TableScaling) and "label" in reading:
-        x = _read_table(data, scaling, reading)
+        x = _read_table(data, scaling, TableFormat(**reading))
     elif isinstance(scaling, TableScaling):
         x = in_shape(np.asarray(data), (len(scaling.columns),), "The array")
     else:
@@ -30,14 +31,10 @@ def prepare(description: Mapping[str, Any], data: Any) -> torch.Tensor:
     return torch.from_numpy(scaling(x))
 
 
-def _read_table(data: Any, scaling: TableScaling, reading: Mapping[str, Any]) -> np.ndarray:
-    from infogap.data.sources.cells import open_cells
-    from infogap.data.sources.table import read_known_columns
-
+def _read_table(data: Any, scaling: TableScaling, form: TableFormat) -> np.ndarray:
     if isinstance(data, str | Path):
-        first = scaling.columns[0].name
-        with open_cells(Path(data), first, reading["encoding"], reading["sheet"]) as cells:
-            return read_known_columns(cells, scaling.columns, reading["decimal"])[0]
+        cells = read_cells(Path(data), scaling.columns[0].name, form)
+        return read_known_columns(cells, scaling.columns, form.decimal)[0]
     if not hasattr(data, "to_csv"):
         raise InputError(
             f"Columns go by name: give a file or a DataFrame, not {type(data).__name__}."
@@ -45,7 +42,7 @@ def _read_table(data: Any, scaling: TableScaling, reading: Mapping[str, Any]) ->
     with tempfile.TemporaryDirectory() as folder:
         # The counter keeps a row that has no values at all.
         data.reset_index(drop=True).to_csv(file := Path(folder, "DataFrame"), index_label="#row")
-        return _read_table(file, scaling, {"encoding": "utf-8", "sheet": None, "decimal": "point"})
+        return _read_table(file, scaling, TableFormat(form.label, decimal="point"))
 
 
 def _read_images(data: Any, shape: tuple[int, ...], reading: Mapping[str, Any]) -> np.ndarray:

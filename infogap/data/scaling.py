@@ -23,8 +23,7 @@ class PixelScaling:
 
     @classmethod
     def fit(cls, x: np.ndarray, rows: np.ndarray) -> "PixelScaling":
-        flat = x.reshape(len(x), -1)
-        low, high = float(flat.min(1)[rows].min()), float(flat.max(1)[rows].max())
+        low, high = float(x.min((1, 2, 3))[rows].min()), float(x.max((1, 2, 3))[rows].max())
         if low < 0:
             return cls(low, high if high > low else low + 1)
         # The usual scales are kept as they are, unless the images would come out dark.

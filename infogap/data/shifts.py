@@ -59,9 +59,12 @@ def blur(x: Tensor, strength: float, generator: Generator) -> Tensor:
         distance = torch.arange(size)[:, None] - torch.arange(size)
         # Rows sum to 1, so borders do not darken. Tiny weights would be slow subnormal numbers.
         kernel = (-0.5 * (distance.double() / strength) ** 2).softmax(1)
-        return kernel.where(kernel > 1e-12, 0).to(x.dtype)
+        return kernel.where(kernel > 1e-12, 0)
 
-    return weights(x.shape[2]) @ (x @ weights(x.shape[3]).T) if strength else x
+    if not strength:
+        return x
+    # In float64, because a process may have allowed float32 products to round coarsely.
+    return (weights(x.shape[2]) @ (x.double() @ weights(x.shape[3]).T)).to(x.dtype)
 
 
 def contrast(x: Tensor, strength: float, generator: Generator) -> Tensor:
@@ -105,8 +108,7 @@ def _resample(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     count, _, height, width = x.shape
     across = (2 * torch.arange(width) + 1 - width).expand(height, width)
     down = (2 * torch.arange(height) + 1 - height)[:, None].expand(height, width)
-    # The grid is linear in (cos, sin), so one matrix product makes it for the whole batch.
     with_cos = torch.stack([across / width, down / height], -1).flatten()
     with_sin = torch.stack([-down / width, across / height], -1).flatten()
-    grid = torch.stack([cos, sin], 1) @ torch.stack([with_cos, with_sin])
+    grid = torch.outer(cos, with_cos).addcmul_(sin[:, None], with_sin)
     return functional.grid_sample(x, grid.view(count, height, width, 2), align_corners=False)

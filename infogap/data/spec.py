@@ -144,7 +144,7 @@ def _check_path(key: str, path: object, folder: bool | None = None) -> None:
 def _check_image_size(size: object) -> None:
     if size is None:
         return
-    sides = list(size) if isinstance(size, list | tuple) else [size, size]
+    sides: list[Any] = list(size) if isinstance(size, list | tuple) else [size, size]
     if len(sides) != 2 or not all(type(side) is int and side > 0 for side in sides):
         raise InputError(
             f"dataset.image_size must be a count of pixels or [height,width], not {size!r}."

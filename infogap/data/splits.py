@@ -113,9 +113,13 @@ class Splitter:
     def check_class_sizes(self, subject: str) -> None:
         sizes = np.bincount(self.y, minlength=len(self.classes))
         if single := [name for name, size in zip(self.classes, sizes, strict=True) if size < 2]:
+            mostly = 2 * len(single) > len(self.classes)
+            advice = (
+                "Is the label a class at all?" if mostly else "Correct its label, or remove it."
+            )
             raise InputError(
                 f"{subject} has only one sample of {listing(single)}, too few to both train and "
-                "test on. Correct its label, or remove it."
+                f"test on. {advice}"
             )
 
 

@@ -15,10 +15,12 @@ from infogap.errors import InputError
 ENOUGH_ROWS = 20  # to tell an identifier, or a copy of the label, from chance
 
 _IDENTIFIER = re.compile(
-    r"(?i:(^|[\W_])(id|uu?id)$|^id[\W_]|^(index|unnamed: 0|__index_level_\d__)$)|[a-z]I[dD]$"
+    r"(?i:(^|[\W_])(id|uu?id)$|^id[\W_]|^(index|unnamed: 0|__index_level_\d__)$)"
+    r"|[a-z]I[dD]$"
 )
 _QUANTITY = re.compile(
-    r"[-+(]?[$€£¥] ?-?[\d.,' ]+\)?|-?\d[\d.,']* ?[%$€£¥]|-?\d[\d.,']* [^\d\s]{1,5}|-?\d+[.,]\d+[^\d\s]{1,5}"
+    r"[-+(]?[$€£¥] ?-?[\d.,' ]+\)?|-?\d[\d.,']* ?[%$€£¥]"
+    r"|-?\d[\d.,']* [^\d\s]{1,5}|-?\d+[.,]\d+[^\d\s]{1,5}"
 )
 _DATE = re.compile(
     r"(\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d\d(\d\d)?|\d\d?[ .-]+\w{3,9}[ .,-]+\d\d(\d\d)?"
@@ -30,7 +32,7 @@ def column_error(cells: Cells, column: int, cause: str, *keys: str, fix: str = "
     name = cells.names[column]
     item = name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else f'"{name}"'
     options = [f"'dataset.{key}={item if key == 'group' else f'[{item}]'}'" for key in keys]
-    advice = ", or ".join(filter(None, [fix, options and f"set {' or '.join(options)}"]))
+    advice = ", or ".join(filter(None, [fix, f"set {' or '.join(options)}" if options else ""]))
     return InputError(
         f"{cells.path}: the column '{name}' {cause}. {advice[:1].upper()}{advice[1:]}."
     )
@@ -46,17 +48,18 @@ def read_numbers(
     texts = cells.texts([column for column in columns if not cells.plain[column]])
     options = {column: readings(text) for column, text in texts.items()}
     has_commas = any(list(fitting) == ["comma"] for fitting in options.values())
-    if cells.separator and (decimal == "comma" or has_commas or cells.separator == ";"):
+    comma_is_likely = decimal == "comma" or has_commas or cells.separator == ";"
+    if cells.separator and cells.decimal == "point" and comma_is_likely:
         # Here a plain 1.234 may well be a thousand.
         more = cells.texts(
             [it for it in columns if cells.plain[it] and _may_be_thousands(cells, it)]
         )
         texts |= more
         options |= {column: readings(text) for column, text in more.items()}
-    notations = {column: "point" for column in columns if column not in texts}
+    notations = {column: cells.decimal for column in columns if column not in texts}
     shown = {next(iter(fitting)) for fitting in options.values() if len(fitting) == 1} - {"date"}
     if cells.separator and any((cells.numbers[:, column] % 1 > 0).any() for column in notations):
-        shown.add("point")
+        shown.add(cells.decimal)
     mark = decimal or (next(iter(shown)) if len(shown) == 1 else None)
 
     for column, fitting in options.items():
@@ -145,7 +148,9 @@ def reason_to_leave_out(
     name, rows = cells.names[column], len(values)
     missing = np.isnan(values)
     if missing.all():
-        return "it is empty"
+        return "they are empty"
+    if (values == values[0]).all():
+        return "they never vary"
     named_so = _IDENTIFIER.search(name) is not None
     known = values[~missing] if missing.any() else values
     if not (is_text or named_so) and (known[:100] % 1).any():
@@ -156,12 +161,12 @@ def reason_to_leave_out(
         if (named_so and not (distinct % 1).any()) or (
             len(known) >= ENOUGH_ROWS and (is_text or counts_rows)
         ):
-            return "it only tells the rows apart"
+            return "they only tell the rows apart"
     if rows >= ENOUGH_ROWS and len(known) == rows and len(distinct) == y.max() + 1:
         of_class = np.empty(len(distinct))
         of_class[y] = values
         if (of_class[y] == values).all():
-            return "it repeats the label"
+            return "they repeat the label"
     many = len(distinct) > max(ENOUGH_ROWS, len(known) // 2)
     if (named_so and not (distinct % 1).any()) or (is_text and many):
         cause = f"looks like an identifier, with {len(distinct):,} values in {rows:,} rows"

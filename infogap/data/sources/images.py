@@ -19,7 +19,7 @@ from infogap.errors import InputError
 # Formats that Pillow decodes itself. EPS, for one, would start another program.
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000")
 SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .png .tif .tiff .bmp .webp .gif .ppm .pgm .pbm .pnm .jp2".split()
+    suffix for suffix, format in Image.registered_extensions().items() if format in FORMATS
 )
 LARGEST_DEFAULT_SIDE = 64
 BACKGROUND = 128  # grey, because ink on a transparent ground may be black or white
@@ -29,7 +29,7 @@ _ADVICE = "Set a smaller dataset.image_size."
 
 @dataclass(frozen=True)
 class ImageFormat:
-    """What every image is converted to. ``depth`` is 8, 16, or 32 for values with no fixed scale."""
+    """What every image is converted to. A ``depth`` of 32 bits has no fixed scale."""
 
     channels: int
     height: int
@@ -90,9 +90,10 @@ def decode(scanned: Sequence[Scanned], to: ImageFormat, subject: object) -> np.n
         else:
             pending.append(position)
 
-    def fill(position: int) -> None:
-        with _opened(scanned[position].file) as image:
-            x[position] = _pixels(image, to)
+    def fill(positions: Sequence[int]) -> None:
+        for position in positions:
+            with _opened(scanned[position].file) as image:
+                x[position] = _pixels(image, to)
 
     with _without_warnings():
         _in_threads(fill, pending)
@@ -190,12 +191,12 @@ def _without_warnings() -> Any:
     return warnings.catch_warnings(action="ignore")
 
 
-def _in_threads(work: Callable[[int], None], items: Sequence[int]) -> None:
+def _in_threads(work: Callable[[Sequence[int]], None], items: Sequence[int]) -> None:
     """Pillow decodes without the interpreter's lock. No thread outlives the call."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     chunks = [items[start : start + 16] for start in range(0, len(items), 16)]
     pool = ThreadPoolExecutor(min(cores or 1, 8))
     try:
-        list(pool.map(lambda chunk: [work(item) for item in chunk], chunks))
+        list(pool.map(work, chunks))
     finally:
         pool.shutdown(cancel_futures=True)

@@ -123,7 +123,7 @@ def _read_cifar10_copy(path: str) -> Source:
     source = read_folder(path)
     if source.test is None or source.train.x.shape[1:] != (3, 32, 32):
         raise InputError(
-            f"cifar10_copy: {path} must hold 32×32 colour images in train/<class>/ and test/<class>/."
+            f"cifar10_copy: {path} needs 32×32 RGB images in train/<class>/ and test/<class>/."
         )
     assert source.train.names is not None
     lossy = any(name.lower().endswith((".jpg", ".jpeg")) for name in source.train.names.tolist())

@@ -7,11 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from infogap.data import limits
 from infogap.data.classes import folded, matcher, natural_order
 from infogap.data.source import Column, Samples, Source, listing
 from infogap.data.sources import columns as rules
-from infogap.data.sources.cells import Cells, TextColumn, open_cells
+from infogap.data.sources import workbook
+from infogap.data.sources.cells import Cells, TextColumn
+from infogap.data.sources.delimited import read_text
 from infogap.data.sources.header import Header
+from infogap.data.sources.parquet import ParquetCells
 from infogap.data.sources.values import MISSING, NOTATIONS, as_names, read_values
 from infogap.errors import InputError
 
@@ -21,10 +25,10 @@ UNSEEN = -1  # the position of a category that the training file lacks
 @dataclass(frozen=True)
 class TableFormat:
     label: str
-    group: str | None
-    decimal: str | None
-    encoding: str
-    sheet: str | None
+    group: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+    sheet: str | None = None
 
 
 def read_table(
@@ -39,25 +43,25 @@ def read_table(
     sheet: str | None = None,
 ) -> Source:
     form = TableFormat(str(label), group, decimal, encoding, sheet)
-    with open_cells(Path(path), form.label, encoding, sheet) as cells:
-        header = Header(cells.names, cells.path)
-        ignored, as_categories, as_numbers = (
-            {header.position(name, f"dataset.{key}") for name in _as_list(names)}
-            for key, names in (
-                ("ignore", ignore),
-                ("categorical", categorical),
-                ("numeric", numeric),
-            )
+    cells = read_cells(Path(path), form.label, form)
+    header = Header(cells.names, cells.path)
+    ignored, as_categories, as_numbers = (
+        {header.position(name, f"dataset.{key}") for name in _as_list(names)}
+        for key, names in (
+            ("ignore", ignore),
+            ("categorical", categorical),
+            ("numeric", numeric),
         )
-        labels, groups, special = _labels_and_groups(cells, header, form)
-        if special[0] not in as_categories:
-            rules.check_spellings(cells, special[0], labels)
-        # Sorted by name, so that the order of the columns does not change a result.
-        inputs = sorted(
-            set(range(len(cells.names))) - ignored - set(special),
-            key=lambda column: natural_order(cells.names[column]),
-        )
-        columns, notes = _read_inputs(cells, inputs, as_categories, as_numbers, labels, decimal)
+    )
+    labels, groups, special = _labels_and_groups(cells, header, form)
+    if special[0] not in as_categories:
+        rules.check_spellings(cells, special[0], labels)
+    # Sorted by name, so that the order of the columns does not change a result.
+    inputs = sorted(
+        set(range(len(cells.names))) - ignored - set(special),
+        key=lambda column: natural_order(cells.names[column]),
+    )
+    columns, notes = _read_inputs(cells, inputs, as_categories, as_numbers, labels, decimal)
     x = cells.numbers.take(list(columns), axis=1)
     return Source(
         Samples(x, _per_row(labels), groups=groups),
@@ -72,10 +76,22 @@ def read_table(
 def read_test_table(
     path: Path, columns: Sequence[Column], form: TableFormat
 ) -> tuple[Samples, list[str]]:
-    with open_cells(path, form.label, form.encoding, form.sheet) as cells:
-        labels, groups, _ = _labels_and_groups(cells, Header(cells.names, path), form)
-        x, notes = read_known_columns(cells, columns, form.decimal)
+    cells = read_cells(path, form.label, form)
+    labels, groups, _ = _labels_and_groups(cells, Header(cells.names, path), form)
+    x, notes = read_known_columns(cells, columns, form.decimal)
     return Samples(x, _per_row(labels), groups=groups), cells.notes + notes
+
+
+def read_cells(path: Path, known: str, form: TableFormat) -> Cells:
+    """``known`` is a column that the table must have, by which its header is found."""
+    if not path.is_file():
+        raise InputError(f"{path} is no file, but a table must be one.")
+    limits.check_limit(path, path.stat().st_size, limits.MAX_TABLE_BYTES, "bytes")
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return ParquetCells(path)
+    if path.suffix.lower() in workbook.SUFFIXES:
+        return workbook.read_workbook(path, known, form.sheet)
+    return read_text(path, known, form.encoding, form.decimal)
 
 
 def read_known_columns(
@@ -121,7 +137,8 @@ def _read_inputs(
     undecided = [column for column in inputs if column not in as_categories]
     notations, words = rules.read_numbers(cells, undecided, decimal)
     words |= cells.texts([column for column in inputs if column in as_categories])
-    columns, notes = {}, []
+    columns = {}
+    left_out: dict[str, list[str]] = {}
     for column in inputs:
         name, categories = cells.names[column], None
         if column in words:
@@ -136,12 +153,13 @@ def _read_inputs(
             values, is_text = cells.numbers[:, column], column in words
             if reason := rules.reason_to_leave_out(cells, column, values, labels.codes, is_text):
                 if not (name.startswith("Unnamed: ") and np.isnan(values).all()):
-                    notes.append(f"The column '{name}' is left out, because {reason}.")
+                    left_out.setdefault(reason, []).append(name)
                 continue
             if is_text:
                 rules.check_spellings(cells, column, names)
         rules.check_category_count(cells, column, categories or ())
         columns[column] = Column(name, categories, notations.get(column) == "date")
+    notes = [f"Columns left out, as {reason}: {listing(it)}." for reason, it in left_out.items()]
     if not columns:
         raise InputError(" ".join([f"{cells.path} has no column to predict from.", *notes]))
     return columns, [_summary(list(columns.values())), *notes]

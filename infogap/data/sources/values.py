@@ -14,6 +14,7 @@ from infogap.data.sources.cells import TextColumn
 MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "."])
 UNREADABLE = math.inf
 
+_TYPOGRAPHY = str.maketrans("−－＋．，\0", "--+., ")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -26,7 +27,7 @@ def _number_reader(mark: str, thousands: str) -> Callable[[str], float]:
     def read(text: str) -> float:
         if simple(text):
             return float(text.replace(mark, "."))
-        text = tidy(text).replace("−", "-")
+        text = " ".join(text.translate(_TYPOGRAPHY).split())
         if simple(text) or grouped(text):
             return float(text.translate(plainly))
         return math.nan if text.lower() in MISSING else UNREADABLE

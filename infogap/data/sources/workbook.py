@@ -1,5 +1,7 @@
-"""The rows of a spreadsheet, as text."""
+"""Excel and OpenDocument spreadsheets, through calamine."""
 
+import csv
+import io
 import re
 import zipfile
 import zlib
@@ -10,6 +12,8 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from infogap.data import limits
 from infogap.data.source import listing
+from infogap.data.sources.cells import Cells
+from infogap.data.sources.delimited import DelimitedCells
 from infogap.data.sources.header import SEARCHED_ROWS, find_header
 from infogap.errors import InputError
 
@@ -18,14 +22,23 @@ SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _FILLED_CELL = re.compile(rb'c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
 
 
-def read_sheet(path: Path, known: str, sheet: str | None) -> Iterator[list[str]]:
+def read_workbook(path: Path, known: str, sheet: str | None) -> Cells:
+    """A sheet is read as the CSV that it stands for, so that one set of rules serves both."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(_sheet(path, known, sheet))
+    if not (lines := text.getvalue().splitlines(keepends=True)):
+        raise InputError(f"{path} has an empty sheet where the table should be.")
+    return DelimitedCells(path, lines.__iter__, ",", known)
+
+
+def _sheet(path: Path, known: str, sheet: str | None) -> Iterator[list[str]]:
     """The sheet so named, or else the only one that has the column ``known``."""
     try:
         _check_unpacked_size(path)
         with CalamineWorkbook.from_path(path) as book:
             if sheet is not None and str(sheet) not in book.sheet_names:
                 raise InputError(
-                    f"dataset.sheet: {path} has no sheet '{sheet}', only {listing(book.sheet_names)}."
+                    f"dataset.sheet: {path} has no '{sheet}', only {listing(book.sheet_names)}."
                 )
             names = book.sheet_names if sheet is None else [str(sheet)]
             sheets = {name: book.get_sheet_by_name(name) for name in names}
@@ -46,8 +59,8 @@ def read_sheet(path: Path, known: str, sheet: str | None) -> Iterator[list[str]]
 
 def _texts(row: list) -> list[str]:
     return [
-        str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
-        for cell in row
+        repr(it).removesuffix(".0") if isinstance(it, float) else " ".join(str(it).split())
+        for it in row
     ]
 
 
