@@ -94,6 +94,8 @@ def _wait(cluster: Cluster, outcomes: Connection) -> _Outcome:
         outcome = _Outcome(error="the launcher's process died")
     while outcome.error and cluster.has_queued_jobs():
         time.sleep(SECONDS_BETWEEN_QUEUE_CHECKS)
+    # A job gives its result before it exits, and should not be on record as cancelled.
+    _wait_until(lambda: not cluster.has_queued_jobs())
     return outcome
 
 
