@@ -22,6 +22,7 @@ RESOLVED = (0.5, 1.5)  # quantiles that the grid is trusted for
 
 BLUR = 2.0  # the standard deviation, in cells, that binning may add to the sum
 NORMAL_FROM = 10**10  # the n-th power magnifies rounding n times, and such a sum is normal
+TINY = 1e-15  # the values are at most 1, so a sum under this is rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ def sum_quantiles(
     tail, cells = (delta, cells) if delta <= 0.1 else (0.1, 8 * cells)
     if n >= NORMAL_FROM:
         return -NormalDist().inv_cdf(delta / 2) * np.sqrt(n * variance)
-    scales = -NormalDist().inv_cdf(tail / 2) * np.sqrt(n * variance)
+    scales = np.maximum(-NormalDist().inv_cdf(tail / 2) * np.sqrt(n * variance), TINY / 2)
     found = np.zeros(len(weights))
     pending = np.flatnonzero((weights > 0).sum(1) > 1)
     # Each round settles the rows near one scale, or moves that scale towards their quantile.
@@ -83,7 +84,7 @@ def sum_quantiles(
         reached = sums.quantiles(tail)
         held = reached <= RESOLVED[1] * scale
         found[rows[held]] = (reached if tail == delta else sums.quantiles(delta))[held]
-        resolved = sums.exact | (reached >= RESOLVED[0] * scale) | (scale < 1e-15)
+        resolved = sums.exact | (reached >= RESOLVED[0] * scale) | (scale < TINY)
         scales[rows] = np.clip(reached, scale / 1000, scale * 3)
         pending = np.setdiff1d(pending, rows[held & resolved])
     return found

@@ -13,7 +13,7 @@ import numpy as np
 
 from infogap.errors import InputError
 from infogap.measures.checks import check_count, check_delta, check_positive
-from infogap.measures.convolution import COARSE, FINE, NORMAL_FROM, sum_law, sum_quantiles
+from infogap.measures.convolution import COARSE, FINE, NORMAL_FROM, TINY, sum_law, sum_quantiles
 from infogap.measures.loss_law import Floats, LossLaw, as_losses
 
 PAPER_REFERENCE = 5_000
@@ -112,7 +112,7 @@ def gap_law(losses: Any, n: int, tail: float = 1e-3) -> GapLaw:
         raise InputError(f"tail must be between 1e-9 and 0.1, not {tail!r}.")
     scale = float(sum_quantiles(law, n, tail)[0])
     if scale == 0:
-        scale = law.step or 1e-15
+        scale = law.step or TINY
     sums = sum_law(law, n, scale, FINE // 8, law.weights[None])
     points = sums.points(0)
     shown = np.abs(points) <= 1.25 * scale

@@ -1,5 +1,6 @@
 """How well a pool determines the gap quantile."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from infogap.measures.gap import quantile_of
 from infogap.measures.loss_law import LossLaw
 
 REPLICATES = 199  # the 5th and the 195th then cut off 2.5% each
-FEWEST_SAMPLES = 1_000
+MOST_MIRRORED = 3.0  # a replicate's quantile may be 0
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,20 @@ def gap_interval(losses: Any, n: int, delta: float = 0.05) -> GapInterval:
     rough = sum_quantiles(coarse, n, delta, COARSE, weights) / n * law.unit
     # As ratios to the pool's own rough quantile, in which the coarse grid's error cancels.
     replicates = np.sort(rough[1:]) * (quantile / rough[0] if rough[0] else 1)
+    low, high = min(float(replicates[4]), quantile), max(float(replicates[-5]), quantile)
+    # A pool lacks the truth's rare large losses as a replicate lacks the pool's. So the truth may
+    # be as many times above the estimate as the estimate is above `low`.
+    high = max(high, quantile * min(quantile / low if low else math.inf, MOST_MIRRORED))
+    # On a lattice the quantile moves in jumps, which resampling does not see.
     margin = (law.step or 0) * law.unit / n / 2
-    low, high = min(replicates[4], quantile) - margin, max(replicates[-5], quantile) + margin
-    return GapInterval(quantile, max(0.0, float(low)), float(high), law.size < FEWEST_SAMPLES)
+    return GapInterval(quantile, max(0.0, low - margin), high + margin, _too_small(law))
+
+
+def _too_small(law: LossLaw) -> bool:
+    """Set from the coverage that ``scripts/benchmark coverage`` measures.
+
+    About size / kurtosis samples make up the variance.
+    """
+    variance = law.moment(2)
+    kurtosis = law.moment(4) / variance**2 if variance else math.inf
+    return law.size < max(200 * math.sqrt(kurtosis), 4 * kurtosis)

@@ -1,4 +1,4 @@
-"""Ways to a loss range M that is fixed before the test set is seen. The largest loss seen is not."""
+"""Ways to a loss range M that is fixed beforehand, which the largest loss seen is not."""
 
 import math
 

@@ -1,23 +1,25 @@
 """Each sample's loss under every label (eq 2), with the encoder's noise averaged out."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor, nn
 
 from infogap.errors import InputError
 from infogap.laws import Bernoulli, Gaussian, Law, LogNormal
+from infogap.measures.loss_range import binary_codes
+from infogap.measures.noise_bank import NoiseBank
 from infogap.measures.pairwise import LOG2_E, product, tile_side
-from infogap.seeding import stream
 
 Decoder = Callable[[Tensor], Tensor]
-
-BANK = 2**19  # different windows in the bank of noise
 
 
 def decode(decoder: Decoder | None, codes: Tensor) -> Tensor:
     """Checked logits, ``[samples, classes]``, in float32 or better."""
+    if isinstance(decoder, nn.Linear) and decoder.in_features not in (0, codes.shape[-1]):
+        sizes = f"{decoder.in_features} inputs, but the encoder has {codes.shape[-1]} units"
+        raise InputError(f"The decoder takes {sizes}.")
     if isinstance(decoder, nn.Module) and codes.is_floating_point():
         codes = codes.to(next(decoder.parameters(), codes).dtype)
     logits = codes if decoder is None else decoder(codes)
@@ -52,13 +54,12 @@ def _hooked(module: nn.Module) -> bool:
 
 def average_draws(law: Law, decoder: Decoder | None, draws: int) -> Iterator[tuple[Tensor, Tensor]]:
     """E[-log Q(y|U)] and E[Q(y|U)], both ``[samples, classes]``, for one block after another."""
+    if type(law) is Bernoulli and law.shape[1:].numel() <= math.log2(draws):
+        yield from _sums_over_every_code(law, decoder)
+        return
     weights = linear_weights(decoder) if len(law.shape) == 2 else None
-    if weights is not None and weights[0].shape[1] != law.shape[1]:
-        sizes = f"{weights[0].shape[1]} inputs, but the encoder has {law.shape[1]} units"
-        raise InputError(f"The decoder takes {sizes}.")
     classes = decode(decoder, rows_of(law, slice(1)).draw(_zeros(law))).shape[1]
-    room = tile_side(law.parameters[0].device) ** 2
-    block = max(1, room // (draws * classes))
+    block = max(1, tile_side(law.parameters[0].device) ** 2 // (draws * classes))
     # Factoring a covariance costs about classes² a unit, and drawing codes draws·classes.
     if weights is not None and type(law) is Gaussian and classes <= min(law.shape[1], draws):
         blocks = _logits_from_their_own_law(law, weights, draws, block)
@@ -77,6 +78,18 @@ def rows_of(law: Law, rows: slice | Tensor) -> Law:
 
 def _zeros(law: Law) -> Tensor:
     return torch.zeros_like(law.parameters[0][:1])
+
+
+def _sums_over_every_code(
+    law: Bernoulli, decoder: Decoder | None
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Exact, and no dearer than drawing, where there are no more codes than draws."""
+    codes = binary_codes(law.shape[1:].numel()).to(law.logits)
+    log_q = decode(decoder, codes.view(-1, *law.shape[1:])).log_softmax(1)
+    block = max(1, tile_side(codes.device) ** 2 // codes.numel())
+    for logits in law.logits.flatten(1).split(block):
+        chances = Bernoulli(logits[:, None]).log_density(codes).exp().to(log_q)
+        yield -chances @ log_q, chances @ log_q.exp()
 
 
 def _logits_from_codes(
@@ -132,31 +145,3 @@ def _logits_from_their_own_law(
         centre = torch.addmm(bias, mean, weight.T).to(law.mean.dtype)
         z = noise.take(start, start + len(mean)).flatten(1, 2)
         yield torch.baddbmm(centre[:, :, None], root, z.mT)
-
-
-class NoiseBank:
-    """Noise for every draw of every sample, as windows into one short random sequence.
-
-    Fresh noise would cost more than all the rest. Each sample's window starts somewhere else, so
-    two samples hardly ever give the same number to the same unit, and their errors are
-    uncorrelated. An even number of draws comes in mirrored pairs, whose linear errors cancel.
-    """
-
-    def __init__(self, law: Law, draws: int, shape: Sequence[int], most: int) -> None:
-        mirrored = draws % 2 == 0 and isinstance(law, Gaussian | Bernoulli)
-        self.shape = (draws // 2 if mirrored else draws, *shape)
-        self.size = math.prod(self.shape)
-        self.stride = (self.size + 1) | 1  # odd, so the starts repeat only after BANK samples
-        length = min(BANK + most * self.stride, law.shape[0] * self.stride)
-        bank = torch.empty(1, length, dtype=torch.float32)
-        law.fill_noise(bank, stream("measure", "losses"))
-        if mirrored:
-            bank = torch.cat([bank, -bank if isinstance(law, Gaussian) else 1 - 2**-24 - bank])
-        self.bank = bank.to(law.parameters[0])
-
-    def take(self, start: int, stop: int) -> Tensor:
-        """``[samples, 1 or 2, draws of that half, *shape]``, for at most ``most`` samples."""
-        sizes = (stop - start, len(self.bank), self.size)
-        strides = (self.stride, self.bank.shape[1], 1)
-        windows = self.bank.as_strided(sizes, strides, start * self.stride % BANK)
-        return windows.unflatten(2, self.shape)

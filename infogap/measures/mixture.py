@@ -11,7 +11,7 @@ from infogap.measures.pairwise import leave_out, log_sum_exp, product, product_d
 
 ROUNDING = 4e-3  # nats: a product may be trusted while eps times its terms stays under this
 NEGLIGIBLE = 7.0  # what is left out of a sum is under e^-7 of it
-FAR_BELOW_OWN = 100.0
+DEPTHS = (2000.0, 100.0)  # nats under a code's own density: where round 1 stops, and later ones
 LEAST_LOG_VAR = -600.0  # keeps squares within float64; such a σ is 1e-130
 
 
@@ -135,16 +135,17 @@ class GaussianMixture(Mixture):
         A sum that is far below the code's own density may stop short. That leaves InfoNCE as it
         is, and can only raise the leave-one-out estimate.
         """
-        count, left, margin = 2, len(members), math.log(len(members)) + NEGLIGIBLE
+        count, left, margin = 4, len(members), math.log(len(members)) + NEGLIGIBLE
+        depth = DEPTHS[0]
         while len(rows) and left:
             count = min(count, left)
             best = ceilings.topk(count, dim=1, sorted=False).indices
             total[rows] = torch.logaddexp(total[rows], self._direct(rows, members[best]))
             highest = ceilings.scatter_(1, best, -math.inf).amax(1).double() + level
-            floor = torch.maximum(total[rows], self.own[rows] - FAR_BELOW_OWN)
+            floor = torch.maximum(total[rows], self.own[rows] - depth)
             unsettled = highest > floor - margin
             rows, ceilings = rows[unsettled], ceilings[unsettled]
-            count, left = 3 * count, left - count
+            count, left, depth = 8 * count, left - count, DEPTHS[1]
 
     def _direct(self, rows: Tensor, partners: Tensor) -> Tensor:
         """log Σ_k q_j(u_i) over j = ``partners[i, k]``, but never j = i."""
