@@ -131,7 +131,8 @@ def _across_shifts(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _chosen(evidence: Evidence) -> Iterator[Finding]:
-    choices = {family: choose_lambda(family) for family in evidence.families}
+    swept = [family for family in evidence.families if len(family.lambdas) > 1]
+    choices = {family: choose_lambda(family) for family in swept or evidence.families}
     named = [
         f"λ = {lambda_text(family.lambdas[index])} for {evidence.name(family)} "
         f"({_test_results(family.curves[0], index)})"
@@ -139,7 +140,6 @@ def _chosen(evidence: Evidence) -> Iterator[Finding]:
         if (index := choice.index) is not None
     ]
     if named:
-        swept = any(len(family.lambdas) > 1 for family in choices)
         headline = "The validation set chooses" if swept else "Only one λ was tried:"
         yield Finding("note", headline, f"{some(named)}.", "chosen")
     none = [f"{evidence.name(f)}: {c.remark}" for f, c in choices.items() if c.index is None]
@@ -155,7 +155,7 @@ def _test_results(curve: Curve, index: int) -> str:
     shift = "" if curve.shift == CLEAN else f"{curve.name}: "
     caveat = ", risk no better than guessing" if risk >= baseline else ""
     needed = samples_needed(curve, index)
-    size = "" if needed is None else f", {needed:,} samples needed"
+    size = "" if needed is None else f", needs {needed:,} test samples"
     return f"{shift}test accuracy {number(accuracy)}, gap {rough(gap)}{size}{caveat}"
 
 

@@ -45,7 +45,7 @@ def draw_plot(axes: Axes, plot: Plot, x: Scale, legend: Legend) -> None:
         legend.setdefault("failed", marks)
     _fit_y(axes, plot)
     _set_ticks(axes.xaxis, x, most=6)
-    _set_ticks(axes.yaxis, plot.y, most=5)
+    _set_ticks(axes.yaxis, plot.y, most=6 if plot.y.log and plot.height > 1 else 5)
 
 
 def _shown(values: np.ndarray, scale: Scale) -> np.ndarray:
@@ -110,7 +110,11 @@ def _log_ticks(low: float, high: float, most: int) -> list[float]:
         ticks = [step * 10.0**decade for decade in decades for step in steps]
         ticks = [tick for tick in ticks if low <= tick <= high]
         if len(ticks) >= 3:
-            return ticks[:: -math.ceil(len(ticks) / most)]
+            least_ratio, kept = (high / low) ** (1 / (most + 0.5)), ticks[-1:]
+            for tick in reversed(ticks):
+                if tick * least_ratio <= kept[-1]:
+                    kept.append(tick)
+            return kept
     return [math.sqrt(low * high)]
 
 
