@@ -1,6 +1,7 @@
 """Intervals for the risk of a bounded loss that hold at any sample size, with probability 1 - δ."""
 
 import math
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,8 +86,8 @@ def certify(
     assumes = "independent samples of the test distribution; model and range fixed beforehand"
 
     if method == "betting":
-        # Bets must not foresee the losses, as they could in a sorted pool.
-        outcomes = np.random.default_rng(0).permutation(bounded) / top
+        # Bets must not foresee the losses, as they could in a sorted pool under any one shuffle.
+        outcomes = np.random.default_rng(zlib.crc32(pool.tobytes())).permutation(bounded) / top
         low = top * _betting_floor(outcomes, delta / 2)
         high = top * (1 - _betting_floor(1 - outcomes, delta / 2))
         low, high = min(low, mean), max(high, mean)

@@ -128,12 +128,13 @@ def test_the_whole_law_is_the_gamma_law():
 
 def test_the_papers_estimator():
     rng = np.random.default_rng(0)
-    found = [gap_quantile_paper(np.sort(rng.exponential(size=10**4)), 100) for _ in range(200)]
+    found = [gap_quantile_paper(rng.exponential(size=10**4), 100) for _ in range(200)]
     # The same protocol, from the known laws of the reference's mean and of the sets' means.
     gaps = np.abs(rng.gamma(100, 1 / 100, (5000, 50)) - rng.gamma(5000, 1 / 5000, (5000, 1)))
     expected = np.quantile(gaps, 0.95, axis=1)
     assert np.mean(found) == pytest.approx(expected.mean(), rel=0.025)
     assert np.std(found) == pytest.approx(expected.std(), rel=0.15)
+    assert 0.12 < gap_quantile_paper(evenly(stats.expon, 10**4), 100) < 0.27  # though sorted
     assert gap_quantile_paper(rng.random(998), 100) is None
     assert gap_quantile_paper(rng.random(1000), 100) > 0
 
