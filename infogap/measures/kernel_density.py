@@ -32,6 +32,8 @@ class KernelDensityBrackets:
     input_upper: float
     label_lower: float
     label_upper: float
+    label_estimate: float
+    """The printed I(T;Y), a difference of two upper bounds. It bounds nothing, and can be < 0."""
     saturated: bool
     """`input_upper` is within `SATURATION` of `ceiling`: nearly every sample stands alone."""
     ceiling: float
@@ -42,10 +44,7 @@ class KernelDensityBrackets:
 def kernel_density_brackets(
     activations: ArrayLike, labels: ArrayLike, noise_variance: float = 0.1
 ) -> KernelDensityBrackets:
-    """``activations`` is ``[samples, ...]``. Time grows as samples², and memory as samples.
-
-    The print takes I(T;Y) as the difference of two upper bounds, which bounds nothing.
-    """
+    """``activations`` is ``[samples, ...]``. Time grows as samples², and memory as samples."""
     POSITIVE.check(noise_variance=noise_variance)
     points, classes = FINITE.array("activations", activations), symbols("labels", labels)
     count = len(classes)
@@ -64,6 +63,7 @@ def kernel_density_brackets(
         input_upper=upper,
         label_lower=min(max(lower - upper_within, 0.0), entropy),
         label_upper=min(max(upper - lower_within, 0.0), entropy),
+        label_estimate=upper - upper_within,
         saturated=upper > ceiling - SATURATION,
         ceiling=ceiling,
         label_entropy=entropy,

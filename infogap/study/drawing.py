@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -36,13 +37,19 @@ def draw_bounds(
     rows = rows.sort_values(x, kind="stable")
     marked = rows[x].nunique() <= _MOST_MARKERS
     names = order or rows["bound_name"].unique()
-    for name, colour, marker in zip(names, cycle(PALETTE[:-1]), cycle(MARKERS[1:]), strict=False):
+    # Dashes and hollow markers let a bound show through another that equals it.
+    styles = zip(cycle(PALETTE[:-1]), cycle(MARKERS[1:]), cycle(["-", "--"]), strict=False)
+    for name, (colour, marker, dashes) in zip(names, styles, strict=False):
         bound = rows[(rows["bound_name"] == name) & np.isfinite(rows["bound"])]
         if len(bound):
-            style = {"color": colour, "marker": marker if marked else "", "markersize": 3}
-            axes.plot(bound[x], bound["bound"], label=name, linewidth=1.1, zorder=3, **style)
+            style: dict[str, Any] = {
+                "color": colour,
+                "marker": marker if marked else "",
+                "linestyle": dashes,
+            }
+            axes.plot(bound[x], bound["bound"], label=name, lw=1.1, mfc="none", zorder=3, **style)
     truths = rows.drop_duplicates(x)
-    axes.plot(truths[x], truths["truth"], "o-" if marked else "-", color=BLACK, label=truth, lw=2)
+    axes.plot(truths[x], truths["truth"], "o-" if marked else "-", color=BLACK, label=truth, ms=3)
     if "standard_error" in truths:
         error = 2 * truths["standard_error"].fillna(0)
         low, high = truths["truth"] - error, truths["truth"] + error
@@ -53,7 +60,7 @@ def draw_bounds(
 
 def shared_legend(figure: Figure, columns: int = 4) -> None:
     """One legend under all the panels, with each label once."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))

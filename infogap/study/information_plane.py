@@ -95,19 +95,21 @@ class Plane(Study):
     def draw(self, table: DataFrame, figure: Figure) -> None:
         rows, columns = len(self.activations), len(self.noise_variances) + 1
         figure.set_size_inches(PAGE_WIDTH * max(1, columns / 4), 3.2 + 1.8 * rows)
-        top, bottom = figure.subfigures(2, 1, height_ratios=[2.5, 0.7 + 1.8 * rows])
+        heights = [2.5, 0.7 + 1.8 * rows]
+        top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=heights).flat
         for axes, end in zip(top.subplots(1, 2), ("input", "label"), strict=True):
             self.draw_brackets(axes, table, end)
         top.suptitle(
-            f"Layer {self.shown_layer}, kernel-density brackets, σ² = {self.noise_variances[0]:g}",
+            f"Layer {self.shown_layer}, σ² = {self.noise_variances[0]:g}: "
+            "the printed estimates (lines) in their brackets",
             fontsize="medium",
         )
 
         grid = bottom.subplots(rows, columns, sharex=True, sharey=True, squeeze=False)
         colours = epoch_colours(self.epochs)
-        views = [(f"σ² = {v:g}", v, "input_upper", "label_upper") for v in self.noise_variances]
+        views = [(f"σ² = {v:g}", v, "input_upper", "label_estimate") for v in self.noise_variances]
         views.sort(key=lambda view: view[1])
-        views.append((f"Bins of {self.bin_width:g}", views[0][1], "binned_input", "binned_label"))
+        views.append((f"bins of {self.bin_width:g}", views[0][1], "binned_input", "binned_label"))
         for line, activation in zip(grid, self.activations, strict=True):
             for axes, (title, variance, x, y) in zip(line, views, strict=True):
                 own = table[
@@ -125,14 +127,17 @@ class Plane(Study):
             grid[0, 0].plot([], [], marker, color=GREY, label=name)
         bottom.legend(loc="outside lower center", ncols=5)
         bottom.colorbar(colours, ax=grid.ravel().tolist(), label="Epoch", pad=0.02, aspect=30)
-        bottom.suptitle("Every layer: the brackets' upper ends, and binning", fontsize="medium")
+        bottom.suptitle(
+            "Every layer, by the printed kernel-density estimates and by binning", fontsize="medium"
+        )
 
     def draw_brackets(self, axes: Axes, table: DataFrame, end: str) -> None:
         shown = table[table["layer"] == self.shown_layer]
         shown = shown[shown["noise_variance"] == self.noise_variances[0]]
         for activation, rows in shown.groupby("activation"):
             ends, colour = rows[[f"{end}_lower", f"{end}_upper"]].to_numpy(), _COLOURS[activation]
-            axes.plot(rows["epoch"], ends, color=colour, linewidth=1)
+            printed = rows["input_upper" if end == "input" else "label_estimate"]
+            axes.plot(rows["epoch"], printed, color=colour)
             axes.fill_between(
                 rows["epoch"], *ends.T, color=colour, alpha=0.2, lw=0, label=_NAMES[activation]
             )

@@ -88,14 +88,14 @@ class SelectionBias(Study):
     def draw(self, table: DataFrame, figure: Figure) -> None:
         titles = (
             "Gaussian noise",
-            f"Gamma noise, shape {self.gamma_shape:g}",
+            f"Gamma noise,\nshape {self.gamma_shape:g}",
             "Exponential noise",
-            f"Gaussian noise,\nsoftmax choice at τ = {self.temperature:g}",
+            f"Gaussian noise,\nsoftmax at τ = {self.temperature:g}",
         )
-        grid = panels(figure, 1, 4, 2.7, sharey="row")[0]
+        grid = panels(figure, 1, 4, 2.7)[0]
         cases = table.groupby(["noise", "selection"], sort=False)
         for axes, title, (_, rows) in zip(grid, titles, cases, strict=True):
             draw_bounds(axes, rows, "m", "Exact bias", _BOUNDS)
-            axes.set(title=title, xlabel="Analyses m", yscale="linear")
-        grid[0].set(ylabel="Bias, in standard deviations", ylim=(0, None))
+            axes.set(title=title, xlabel="Analyses m", yscale="linear", ylim=(0, None))
+        grid[0].set_ylabel("Bias, in standard deviations")
         shared_legend(figure)

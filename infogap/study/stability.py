@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from pandas import DataFrame
 from scipy import stats
 from scipy.integrate import quad
-from scipy.special import entr, expit, ndtr
+from scipy.special import expit, xlog1py
 
 from infogap import bounds
 from infogap.domains import Domain
@@ -48,13 +48,17 @@ def noisy_mean(m: int, noise: float, tail: float) -> Truth:
     spread = 1 / math.sqrt(m)
     snr = spread / noise
 
-    def doubt(z: float) -> float:
-        return stats.norm.pdf(z) * (entr(ndtr(snr * z)) + entr(ndtr(-snr * z)))
+    def revealed(z: float) -> float:
+        """log 2 - H(sign W | mean), in a form that keeps its digits when it is small."""
+        lean = math.erf(snr * z / math.sqrt(2))
+        return stats.norm.pdf(z) * (xlog1py(1 + lean, lean) + xlog1py(1 - lean, -lean)) / 2
 
+    certain = 10 / max(1, snr)  # beyond it, the sign is sure or there is no mass
+    half = quad(revealed, 0, certain)[0] + math.log(2) * stats.norm.sf(certain)
     return Truth(
         sigma=1,
         information=0.5 * math.log1p(snr**2),
-        risk_information=max(0.0, math.log(2) - 2 * quad(doubt, 0, 10 / max(1, snr))[0]),
+        risk_information=2 * float(half),
         gap=math.sqrt(2 / math.pi) * spread**2 / math.hypot(spread, noise),
         absolute_gap=math.sqrt(2 / math.pi) * spread,
         gap_quantile=float(stats.norm.isf(tail / 2)) * spread,
@@ -68,13 +72,14 @@ def gibbs(m: int, p: float, beta: float, tail: float) -> Truth:
     information = mutual_information(chance[:, None] * np.stack([1 - one, one], 1))
     size = np.abs(mean - p)
     order = np.argsort(size)
+    place = min(m, int(np.searchsorted(chance[order].cumsum(), 1 - tail)))
     return Truth(
         sigma=bounds.bounded_loss_sigma(0, 1),
         information=information,
         risk_information=information,  # the learner sees S only through Λ
         gap=float(chance @ ((2 * one - 1) * (mean - p))),
         absolute_gap=float(chance @ size),
-        gap_quantile=float(size[order[min(m, np.searchsorted(chance[order].cumsum(), 1 - tail))]]),
+        gap_quantile=float(size[order[place]]),
     )
 
 

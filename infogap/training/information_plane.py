@@ -109,7 +109,7 @@ class InformationPlane(Callback):
                 hooks.enter_context(named[layer].register_forward_hook(partial(keep, layer)))
             for done, x in enumerate(self.x.split(self.batch_size), 1):
                 dtype = module.dtype if x.is_floating_point() else x.dtype
-                self.forward(module, x.to(module.device, dtype))  # type: ignore[arg-type]
+                self.forward(module, x.to(module.device, dtype))
                 for layer, parts in outputs.items():
                     if len(parts) != done or parts[-1].shape[:1] != x.shape[:1]:
                         raise InputError(

@@ -49,6 +49,7 @@ def test_the_printed_label_information_is_no_upper_bound():
     truth = math.log(2) - np.logaddexp(0, log_ratio * np.tile(1 - 2 * labels, 400)).mean()
     assert truth == pytest.approx(0.049, abs=0.004)
     found = kernel_density_brackets(points, labels, 1)
+    assert found.label_estimate == pytest.approx(-0.1296586, abs=1e-7)
     assert found.label_lower <= truth <= found.label_upper
 
 

@@ -109,6 +109,11 @@ def test_the_noisy_mean_matches_a_simulation():
     assert found == pytest.approx(simulated, rel=0.006)
 
 
+def test_a_tiny_information_keeps_its_digits():
+    exact = noisy_mean(10**6, 1e3, 0.05)
+    assert exact.risk_information / exact.information == pytest.approx(2 / math.pi)
+
+
 def test_linear_classifier(study):
     table = study("linear_classifier", "m=[100,2001]", "trials=20", "dimensions=5")
     risks = table.query("learner == 'least_squares'")["truth"].tolist()
