@@ -46,7 +46,7 @@ def gap_interval(losses: Any, n: int, delta: float = 0.05) -> GapInterval:
 
 
 def _too_small(law: LossLaw) -> bool:
-    """Set from the coverage that ``scripts/benchmark coverage`` measures.
+    """Set from the coverage that ``scripts/benchmark gap_coverage`` measures.
 
     About size / kurtosis samples make up the variance.
     """

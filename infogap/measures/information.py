@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 
 import torch
 from torch import Tensor
 
 from infogap.laws import Law
+from infogap.measures.losses import rows_of
 from infogap.measures.mixture import mixture_of
 from infogap.measures.pairwise import tile_side
 from infogap.seeding import stream
@@ -38,6 +40,11 @@ def variational_bound(law: Law, prior: Law | None = None) -> float:
     return float(_unit_kls(flat(law), prior)[0].sum())
 
 
+def best_prior(law: Law) -> Law:
+    """`Law.best_prior` in float64, without a float64 copy of all the samples."""
+    return _unit_kls(flat(law), None)[1].map(lambda p: p.view(law.shape[1:]))
+
+
 def information_bracket(law: Law, samples: int = 10_000, prior_kl: float = math.inf) -> Bracket:
     """The bracket from at most ``samples`` of the law's samples, of which there are two or more.
 
@@ -50,7 +57,7 @@ def information_bracket(law: Law, samples: int = 10_000, prior_kl: float = math.
 
     # I(X; active) ≤ I(X; U) ≤ I(X; active) + the idle units' KL, so the bracket still holds.
     ranks = kls.argsort(stable=True)
-    idle = kls[ranks].cumsum(0)[:-1] < IDLE_SHARE * min(best_kl, math.log(count))
+    idle = kls[ranks].cumsum(0)[:-1] < max(IDLE_SHARE * min(best_kl, math.log(count)), 1e-6)
     active = ranks[int(idle.sum()) :]
     active_kl = float(kls[active].sum())
 
@@ -65,8 +72,8 @@ def information_bracket(law: Law, samples: int = 10_000, prior_kl: float = math.
 
     upper, held_out = min(leave_one_out, prior_kl), None
     if best_kl < upper:
-        halves = [law.map(lambda p, half=half: p[half]) for half in order.tensor_split(2)]  # type: ignore[misc]
-        priors = [_unit_kls(half, None)[1] for half in reversed(halves)]
+        halves = [rows_of(law, half) for half in order.tensor_split(2)]
+        priors = [best_prior(half) for half in reversed(halves)]
         held_out = sum(map(variational_bound, halves, priors)) / 2
         upper = min(upper, held_out)
     upper = max(upper, 0.0)
@@ -104,11 +111,12 @@ def _unit_kls(law: Law, prior: Law | None) -> tuple[Tensor, Law]:
     """Each unit's mean KL, in float64, and the prior that it is to."""
     kls, priors = [], []
     for units in _unit_blocks(law):
-        part = law.map(lambda p: p[:, units, None].double())  # noqa: B023
+        # A last axis of one unit, so that the law's sum over units leaves each by itself.
+        part = law.map(itemgetter((slice(None), units, None))).map(Tensor.double)
         if prior is None:
             priors.append(part.best_prior())
         else:
-            priors.append(prior.map(lambda p: p.reshape(-1, 1)[units].double()))  # noqa: B023
+            priors.append(rows_of(prior.map(lambda p: p.reshape(-1, 1).double()), units))
         kls.append(part.kl(priors[-1]).mean(0))
     columns = zip(*(part.parameters for part in priors), strict=True)
     return torch.cat(kls).clamp(min=0), type(law)(*(torch.cat(parts)[:, 0] for parts in columns))

@@ -102,7 +102,7 @@ def _logits_from_codes(
     noise = NoiseBank(law, draws, shape, step)
     weights = weights and (weights[0].to(like).contiguous(), weights[1].to(like))
     for start in range(0, samples, block):
-        part = law.map(lambda p, start=start: p[start : start + block, None, None])  # type: ignore[misc]
+        part = rows_of(law, slice(start, start + block)).map(lambda p: p[:, None, None])
         draw, logits = _drawer(part), []
         for first in range(0, part.shape[0], step):
             rows = slice(first, min(first + step, samples - start, block))

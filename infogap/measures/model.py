@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
-from itertools import chain
 from typing import Any
 
 import torch
-from torch import Tensor, distributions, nn
+from torch import Tensor, distributions
 
 from infogap.errors import InputError
 from infogap.laws import Law, as_law
 from infogap.measures.gap import gap_quantile, gap_quantile_paper, samples_needed
 from infogap.measures.gap_interval import gap_interval
+from infogap.measures.guard import device_of, undisturbed
 from infogap.measures.information import information_bracket, variational_bound
 from infogap.measures.losses import Decoder
 from infogap.measures.pool import Encoder, Pool, check_finite, collect, split_batch
@@ -123,39 +122,7 @@ def fixed_prior(prior: Prior, law: Law) -> Law | None:
     return fixed.map(lambda p: p.detach()[0].to(device, torch.float64))
 
 
-@contextmanager
-def undisturbed(*parts: object) -> Iterator[None]:
-    """Eval mode, no gradients and no autocast inside; modes and random state restored after."""
-    modes = {module: module.training for root in _modules(parts) for module in root.modules()}
-    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
-    with ExitStack() as stack:
-        # A DataLoader draws a seed from the global generator, even when it does not shuffle.
-        stack.enter_context(torch.random.fork_rng(devices=gpus))
-        stack.enter_context(torch.inference_mode(False))  # so the results are ordinary tensors
-        stack.enter_context(torch.no_grad())
-        for kind in ("cpu", "cuda") if gpus else ("cpu",):
-            stack.enter_context(torch.autocast(kind, enabled=False))
-        try:
-            for root in _modules(parts):
-                root.eval()
-            yield
-        finally:
-            for module, training in modes.items():
-                module.training = training
-
-
-def device_of(encoder: object) -> torch.device | None:
-    tensors = (chain(module.parameters(), module.buffers()) for module in _modules([encoder]))
-    return next((tensor.device for tensor in chain.from_iterable(tensors)), None)
-
-
 def on_device(batches: Iterable[Any], device: torch.device | None) -> Iterator[tuple[Any, Any]]:
     for batch in batches:
         x, y = split_batch(batch)
         yield x.to(device) if isinstance(x, Tensor) else x, y
-
-
-def _modules(parts: Iterable[object]) -> list[nn.Module]:
-    """The modules among the parts, and those that a part such as ``model.encode`` is bound to."""
-    owners = (getattr(part, "__self__", part) for part in parts)
-    return [owner for owner in owners if isinstance(owner, nn.Module)]

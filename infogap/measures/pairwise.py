@@ -24,7 +24,7 @@ def product_dtype(device: torch.device) -> torch.dtype:
 
 def tile_side(device: torch.device) -> int:
     """A CPU wants its tile in the cache, and a GPU wants few launches."""
-    return 512 if device.type == "cpu" else 4096
+    return 512 if device.type == "cpu" else 2048
 
 
 def leave_out(scores: Tensor, skip: Tensor) -> Tensor:

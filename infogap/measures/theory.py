@@ -4,14 +4,13 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from torch import Tensor
-
 from infogap.errors import InputError
 from infogap.laws import Bernoulli, Law
 from infogap.measures import theorem
 from infogap.measures.baseline import class_frequencies
 from infogap.measures.finite_bound import finite_bound
 from infogap.measures.hellinger import hellinger_distance
+from infogap.measures.information import best_prior
 from infogap.measures.loss_range import MOST_ENUMERATED_UNITS, binary_codes, binary_loss_range
 from infogap.measures.losses import Decoder, decode, linear_weights
 from infogap.measures.pool import Pool
@@ -57,8 +56,7 @@ def theory_of(
 
     (cells, terms), (best_cells, cell_mass_terms) = infimum("r_joint"), infimum("r")
     curves.update(weight=weight, best_cells=best_cells)
-    prior = prior or law.map(Tensor.double).best_prior()
-    prior = prior.map(lambda p: p.to(law.parameters[0].dtype))
+    prior = (prior or best_prior(law)).map(lambda p: p.to(law.parameters[0].dtype))
     finite = finite_bound(prior, decoder, pool.labels, known["mi_bound"], n, delta)
     columns = {
         "theorem_total": terms.total,

@@ -8,8 +8,9 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from infogap.errors import InputError
 from infogap.measures.checks import check_count
+from infogap.measures.guard import undisturbed
 from infogap.measures.losses import Decoder
-from infogap.measures.model import Prior, measure, measure_pool, undisturbed
+from infogap.measures.model import Prior, measure, measure_pool
 from infogap.measures.pool import Encoder, PoolBuilder
 from infogap.measures.record import Measurement
 from infogap.measures.settings import MeasureSettings
@@ -109,17 +110,13 @@ class MeasureDuringFit(_Measuring):
             self._measure(trainer, pl_module, trainer.current_epoch)
 
     def _measure(self, trainer: Trainer, module: LightningModule, epochs: int) -> None:
-        batches = (trainer.strategy.batch_to_device(batch) for batch in self._batches())
         with undisturbed(module):
+            batches = map(trainer.strategy.batch_to_device, self.batches)
             self.history[epochs] = measurement = measure(
                 self.encoder, self.decoder, batches, self.prior, **asdict(self.settings)
             )
         for logger in trainer.loggers:
             logger.log_metrics(_scalars(measurement, "infogap"), step=trainer.global_step)
-
-    def _batches(self) -> Iterator[Any]:
-        """Starts the loader only when read, so inside the guard of the random state."""
-        yield from self.batches
 
 
 def _scalars(measurement: Measurement, prefix: str) -> dict[str, float]:

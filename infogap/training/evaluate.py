@@ -10,8 +10,9 @@ from torch import Tensor
 
 from infogap.encoders.classifier import Classifier
 from infogap.measures.baseline import is_collapsed
+from infogap.measures.guard import undisturbed
 from infogap.measures.information import variational_bound
-from infogap.measures.model import fixed_prior, on_device, undisturbed
+from infogap.measures.model import fixed_prior, on_device
 from infogap.measures.pool import collect
 from infogap.measures.record import Measurement
 from infogap.measures.settings import MeasureSettings

@@ -106,15 +106,17 @@ class Restless(nn.Module):
         return noisy(self.layers(x))
 
 
-def test_the_model_and_the_random_state_are_left_as_they_were():
+@pytest.mark.parametrize("hidden", [False, True])
+def test_the_model_and_the_random_state_are_left_as_they_were(hidden):
     model = Restless()
+    encoder = (lambda x: model.encode(x)) if hidden else model.encode
     model.layers[2].eval().weight.grad = torch.ones(4, 4)
     before, state = copy.deepcopy(model), torch.get_rng_state()
     loader = DataLoader(TensorDataset(X, Y), batch_size=50)
     with torch.autocast("cpu"):
-        found = measure(model.encode, DECODER, loader)
+        found = measure(encoder, DECODER, loader)
     with pytest.raises(InputError):
-        measure(model.encode, DECODER, [(X, Y + 1)])
+        measure(encoder, DECODER, [(X, Y + 1)])
     assert torch.equal(torch.get_rng_state(), state)
     assert [m.training for m in model.modules()] == [True, True, True, True, False]
     torch.testing.assert_close(model.state_dict(), before.state_dict(), atol=0, rtol=0)

@@ -109,7 +109,7 @@ def certificates(named: dict[str, tuple[Sampler, float]], trials: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1000, help="pools for each law and size")
+    parser.add_argument("--trials", type=int, default=400, help="pools for each law and size")
     trials = parser.parse_args().trials
     torch.set_num_threads(1)
     named = laws()
