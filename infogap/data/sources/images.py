@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from infogap.data import limits
 from infogap.errors import InputError
@@ -121,7 +121,8 @@ def conversion_notes(scanned: Sequence[Scanned], to: ImageFormat) -> list[str]:
 @contextlib.contextmanager
 def _opened(file: str) -> Iterator[Image.Image]:
     try:
-        with Image.open(file, formats=FORMATS) as image:
+        # Given a name, Pillow maps the file to memory, which garbles a rotated TIFF.
+        with open(file, "rb") as stream, Image.open(stream, formats=FORMATS) as image:  # noqa: PTH123
             limits.check_limit(file, math.prod(image.size), limits.MAX_IMAGE_PIXELS, "pixels")
             # A phone's JPEG (MPO) may carry a preview as a second frame.
             if image.format != "MPO" and getattr(image, "is_animated", False):
@@ -134,8 +135,9 @@ def _opened(file: str) -> Iterator[Image.Image]:
             f"{file} is past the limit of {limits.MAX_IMAGE_PIXELS:,} pixels."
         ) from error
     except Exception as error:  # Pillow's decoders raise many types
+        cause = "unknown format" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(
-            f"Cannot read the image {file} ({error}). Replace or remove it."
+            f"Cannot read the image {file} ({cause}). Replace or remove it."
         ) from error
 
 

@@ -41,9 +41,11 @@ def _sheet(path: Path, known: str, sheet: str | None) -> Iterator[list[str]]:
                     f"dataset.sheet: {path} has no '{sheet}', only {listing(book.sheet_names)}."
                 )
             names = book.sheet_names if sheet is None else [str(sheet)]
-            sheets = {name: book.get_sheet_by_name(name) for name in names}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"Cannot read {path} as a spreadsheet: {error}") from error
+    for found in sheets.values():
+        limits.check_table(path, found.height, found.width)
     tops = {name: it.to_python(nrows=SEARCHED_ROWS) for name, it in sheets.items()}
     fitting = [
         name

@@ -1,0 +1,130 @@
+import zipfile
+
+import numpy as np
+import pytest
+import torch
+from numpy.lib import format as npy
+
+from infogap.data.sources.arrays import read_arrays
+from infogap.errors import InputError
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (30, 3, 6, 7), dtype=np.uint8)
+Y = np.arange(30) % 3
+X = PIXELS.reshape(30, -1)[:, :4] / 7
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        PIXELS.astype(np.int64),
+        PIXELS.astype(">f8"),
+        PIXELS / 255,
+        PIXELS.astype(np.uint16) * 257,
+        PIXELS / 127.5 - 1,
+        PIXELS.transpose(0, 2, 3, 1),
+        np.asfortranarray(PIXELS),
+    ],
+)
+def test_images_come_out_alike_on_any_usual_scale(load, npz, saved):
+    data = load("arrays", npz(x=saved, y=Y))
+    [(x, _)] = data.test_sets[0].batches()
+    np.testing.assert_allclose(x, PIXELS[data.test_sets[0].samples] / 255, atol=1e-6)
+    assert x.is_contiguous()
+
+
+@pytest.mark.parametrize("white", [1, 16, 4095])
+def test_dim_images_reach_white(load, npz, white):
+    x = (PIXELS[:, 0] > 127) * np.uint16(white)
+    data = load("arrays", npz(x=x, y=Y))
+    assert data.input_shape == (1, 6, 7)
+    assert data.training_set([0])[0].unique().tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"X": X, "Y": Y},
+        {"x_train": X, "y_train": Y},
+        {"x": X, "y": Y[:, None]},
+        {"x": X, "y": np.eye(3)[Y]},
+        {"x": X, "y": Y.astype(float)},
+        {"x": X, "y": Y.astype(str)},
+        {"x": X, "y": Y.astype(bytes)},
+        {"x": X.reshape(30, 2, 2), "y": Y},
+    ],
+)
+def test_other_ways_to_save_give_the_same_data(load, npz, arrays):
+    clean = load("arrays", npz("clean.npz", x=X, y=Y))
+    assert load("arrays", npz(**arrays)).training_fingerprint == clean.training_fingerprint
+
+
+def test_missing_values_are_filled_from_the_training_part_and_marked(load, npz):
+    x = np.array([0, 2, 10, np.nan])[:, None]
+    file = npz(x=x, y=[0, 1, 0, 1], x_test=[[np.nan], [500]], y_test=[0, 1])
+    data = load("arrays", file, val_size=0)
+    [(test, _)] = data.test_sets[0].batches()
+    torch.testing.assert_close(test[data.test_sets[0].samples], torch.tensor([[0.2, 1], [50, 0]]))
+    assert data.description()["features"] == ["x0", "x0 is missing"]
+    assert any("missing" in note for note in data.notes)
+
+
+def test_groups_come_from_an_array(load, npz):
+    patient = np.arange(30) // 3
+    data = load("arrays", npz(x=X, y=Y, patient=patient), {"group": "patient"})
+    assert set(np.bincount(patient[data.test_sets[0].samples]).tolist()) == {0, 3}
+    assert any("may be too small" in note for note in data.notes)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"images": X, "y": Y}, "needs an array x, but has 'images', 'y'"),
+        ({"x": X, "y": Y, "x_test": X}, "needs an array y_test"),
+        ({"x": X, "X": X, "y": Y}, "has both"),
+        ({"x": X, "y": Y[1:]}, "one entry a sample"),
+        ({"x": 1, "y": Y}, "one entry a sample"),
+        ({"x": X[:0], "y": Y[:0]}, "two or more samples"),
+        ({"x": X, "y": X}, "one label a sample"),
+        ({"x": X, "y": Y + 0.5}, "labels must be classes"),
+        ({"x": X, "y": Y * 0}, "at least two classes"),
+        ({"x": X, "y": [*Y[1:], 7]}, "only one sample of '7'"),
+        ({"x": X, "y": np.arange(30)}, "a class at all"),
+        ({"x": X.astype(str), "y": Y}, "real numbers"),
+        ({"x": X + np.inf, "y": Y}, "not finite"),
+        ({"x": PIXELS * np.nan, "y": Y}, "not finite"),
+        ({"x": X, "y": Y, "x_test": X[:, 1:], "y_test": Y}, "of the shape"),
+        ({"x": X, "y": Y, "x_test": X, "y_test": Y + 1}, "training data lack: '3'"),
+    ],
+)
+def test_wrong_arrays_are_named(load, npz, arrays, message):
+    with pytest.raises(InputError, match=message):
+        load("arrays", npz(**arrays))
+
+
+def test_no_pickle_runs(npz, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    with pytest.raises(InputError, match="Python objects"):
+        read_arrays(npz(x=np.array([Trap()]), y=[0]))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((10**6, 10**5), "<f8"), ((10**9,), "|u1"), ((10**6,), "<U100000")]
+)
+def test_a_huge_array_is_refused_from_its_header(tmp_path, shape, dtype):
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive, archive.open("x.npy", "w") as file:
+        npy.write_array_header_1_0(file, {"shape": shape, "descr": dtype, "fortran_order": False})
+    with pytest.raises(InputError, match="the limit is"):
+        read_arrays(tmp_path / "a.npz")
+
+
+def test_a_damaged_file_is_named(npz):
+    file = npz(x=X, y=Y)
+    whole = file.read_bytes()
+    for damaged in (b"", whole[:500], whole[:400] + b"!" + whole[401:]):
+        file.write_bytes(damaged)
+        with pytest.raises(InputError, match="Cannot read"):
+            read_arrays(file)
