@@ -22,6 +22,8 @@ from infogap.sweep.tasks import Task
 from infogap.sweep.worker import Worker, describe
 from infogap.training.checkpoint import StoppedError
 
+STARTED = "infogap worker started"
+
 
 class Post:
     """A pack's place in the output folder, which is all that a sweep and its worker share."""
@@ -38,6 +40,7 @@ class Post:
         with self._lock:
             record = {"host": socket.gethostname(), "pid": os.getpid(), "job": _submitit_job()}
             write_json(self._record, record)
+            print(f"{STARTED} on {record['host']} for {self._work.name}", file=sys.stderr)
             try:
                 yield
             except StoppedError:

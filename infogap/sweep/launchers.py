@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import torch
 from infogap.errors import InputError
 from infogap.store.identity import identity
 from infogap.sweep import processes
+from infogap.sweep.cluster_worker import STARTED
 from infogap.sweep.devices import Slots
 from infogap.sweep.hydra_run import HydraRun
 from infogap.sweep.worker import describe
@@ -22,6 +24,8 @@ from infogap.sweep.worker import describe
 SLURM_CPU_WORKERS, SLURM_GPU_WORKERS = 32, 4
 SLURM_TIMEOUTS = 20
 SECONDS_TO_ANSWER = 30
+# The most telling first: SLURM's own verdict, Python's error, the signal or status, any error.
+_CAUSES = (r"^slurmstepd.*error: .*", r"^[\w.]+Error: .*", r"^srun: error: .*", r"^.*[Ee]rror.*")
 
 
 class Cluster:
@@ -97,10 +101,12 @@ class Submitit(Cluster):
 
     def last_words(self, job: str) -> str:
         logs = sorted(self._files.rglob(f"{job}_0_log.err"))
-        lines = [line for log in logs for line in log.read_text(errors="replace").splitlines()]
-        lines = [line for line in lines if line.strip() and not line.startswith("submitit ")]
-        from_slurm = [line for line in lines if line.startswith("slurmstepd")]
-        return (from_slurm or lines or [""])[-1].strip()
+        # A requeued job adds to its log, and only the last attempt counts.
+        text = "".join(log.read_text(errors="replace") for log in logs).rpartition(STARTED)[2]
+        for pattern in _CAUSES:
+            if lines := re.findall(pattern, text, re.MULTILINE):
+                return str(lines[-1])
+        return ""
 
     @property
     def _files(self) -> Path:
@@ -186,6 +192,7 @@ class Ray(Cluster):
         sender.close()
         answer: dict[str, float] | str = f"no answer in {SECONDS_TO_ANSWER} s"
         try:
+            answers.recv()  # importing Ray takes as long as it takes
             if answers.poll(SECONDS_TO_ANSWER):
                 answer = answers.recv()
         except EOFError:
@@ -202,9 +209,10 @@ class Ray(Cluster):
 
     def _send_resources(self, answers: Connection) -> None:
         self.enter(log=Path(os.devnull))
-        try:
-            import ray
+        import ray
 
+        answers.send("imported")
+        try:
             ray.init(**self.hydra.setting("ray.init"))
             answers.send(ray.cluster_resources())
             ray.shutdown()

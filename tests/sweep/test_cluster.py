@@ -15,6 +15,7 @@ import infogap
 from infogap.errors import InputError
 from infogap.store.files import read_json
 from infogap.sweep import launchers
+from infogap.sweep.cluster_worker import STARTED
 from infogap.sweep.hydra_run import HydraRun
 from infogap.sweep.launchers import find_cluster
 
@@ -219,6 +220,25 @@ def test_slurm_workers_use_what_was_asked_for(tmp_path, monkeypatch, settings, d
     assert (cluster.accelerator, cluster.workers, cluster.threads, parallel) == expected
     assert hydra.setting("gpus_per_node") is None
     assert hydra.setting("max_num_timeout") == launchers.SLURM_TIMEOUTS
+
+
+@pytest.mark.parametrize(
+    ("log", "cause"),
+    [
+        (
+            "srun: error: n1: task 0: Killed\nsrun: Force Terminated",
+            "srun: error: n1: task 0: Killed",
+        ),
+        ("slurmstepd: error: oom-kill\nsrun: error: Killed", "slurmstepd: error: oom-kill"),
+        ("ImportError: no torch\nsrun: error: Exited with 1", "ImportError: no torch"),
+        (f"slurmstepd: error: DUE TO JOB REQUEUE\n{STARTED} on n1\nA warning", ""),
+    ],
+)
+def test_the_cause_comes_from_the_last_attempt(tmp_path, log, cause):
+    (tmp_path / "7_1").mkdir()
+    (tmp_path / "7_1" / "7_1_0_log.err").write_text(log)
+    settings = {"nodes": 1, "tasks_per_node": 1, "submitit_folder": f"{tmp_path}/%j"}
+    assert launchers.Submitit(hydra_with(settings), "cpu", 1).last_words("7_1") == cause
 
 
 def test_a_typed_setting_stays_even_if_it_is_the_default():
