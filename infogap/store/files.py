@@ -44,10 +44,14 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: Path) -> Iterator[bytes]:
+    """Yields the file's bytes. Whatever then goes wrong in parsing them is damage."""
+    content = path.read_bytes()
     try:
-        yield
-    except (ValueError, EOFError, KeyError, NotImplementedError, zipfile.BadZipFile) as error:
+        yield content
+    except MemoryError:
+        raise
+    except Exception as error:
         raise DamagedFileError(path, error) from error
 
 
@@ -61,8 +65,8 @@ def write_json(path: Path, value: Mapping[str, Any]) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    with _reading(path):
-        value = json.loads(path.read_bytes())
+    with _reading(path) as content:
+        value = json.loads(content)
         if not isinstance(value, dict):
             raise ValueError("not a JSON object")
         return value
@@ -77,7 +81,7 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    with _reading(path), zipfile.ZipFile(io.BytesIO(path.read_bytes())) as archive:
+    with _reading(path) as content, zipfile.ZipFile(io.BytesIO(content)) as archive:
         return {
             name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
             for name in archive.namelist()

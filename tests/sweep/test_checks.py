@@ -110,7 +110,7 @@ def test_quoted_text_survives_hydra_and_omegaconf(text):
         ),
         ("lambda=1e-5 lambda=1e-4", "given twice"),
         ("lambda=interval(0,1)", "list the values"),
-        ("lambda=logspace(1,2)", "Cannot read"),
+        ("lambda=logspace(1,2)", "Unknown function 'logspace'"),
         ("lambda", "key=value"),
         ("seed=1.5", "seed must be"),
         ("seed=range(1000000000)", "limit of 50,000"),

@@ -1,0 +1,90 @@
+"""Placement: how jobs are split into packs, and which devices get them."""
+
+import random
+from types import SimpleNamespace
+
+import pytest
+import torch
+from commands import TINY, run
+
+import infogap
+from infogap.errors import InputError
+from infogap.sweep.devices import Slots, find_slots
+from infogap.sweep.jobs import Job
+from infogap.sweep.packing import plan_packs
+from infogap.training.sizing import Footprint
+
+CPU = torch.device("cpu")
+
+
+def jobs(name, count, weights=600_000, packable=True):
+    config = {"epochs": 200, "batch_size": 100, "precision": "auto", "encoder": {}}
+    family = SimpleNamespace(
+        id=name,
+        variant=SimpleNamespace(config=config),
+        data=SimpleNamespace(sizes={"train": 5000, "test": 10_000}),
+        footprint=Footprint(weights, 5000, 256, 2 * weights, packable, replayable=True),
+    )
+    return [Job(f"{name}{i}", family, i // 3, i % 3) for i in range(count)]
+
+
+def gpus(count):
+    return Slots([torch.device("cuda", i) for i in range(count)])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_job_is_in_one_pack_of_its_family_that_fits(seed):
+    draw = random.Random(seed)
+    families = [
+        jobs(name, draw.randint(1, 40), 10 ** draw.randint(3, 7), draw.random() < 0.8)
+        for name in "abc"
+    ]
+    cores = draw.choice([1, 2, 7, 64])
+    everything = [job for family in families for job in family]
+    packs = plan_packs(everything, Slots([CPU] * cores), cores)
+    assert sorted(job.id for pack in packs for job in pack.jobs) == sorted(
+        job.id for job in everything
+    )
+    for pack in packs:
+        assert len({job.family.id for job in pack.jobs}) == 1
+        assert len(pack.jobs) <= pack.jobs[0].family.footprint.capacity(CPU, 100, 5000)
+    assert sum(pack.threads for pack in packs) <= max(cores, len(packs))
+
+
+def test_packs_are_split_so_that_no_gpu_idles():
+    def sizes(count):
+        return [len(pack.jobs) for pack in plan_packs(jobs("a", 33), gpus(count), count)]
+
+    assert sizes(1) == [33]
+    assert sizes(4) == [9, 8, 8, 8]
+
+
+def test_one_large_job_gets_every_core_and_a_small_one_does_not():
+    assert plan_packs(jobs("a", 1), Slots([CPU] * 4), 4)[0].threads == 4
+    assert plan_packs(jobs("a", 1, weights=500), Slots([CPU] * 4), 4)[0].threads == 1
+
+
+def test_devices_choose_among_the_visible_gpus(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    assert find_slots("auto", "auto") == gpus(4)
+    assert find_slots("gpu", 2) == gpus(2)
+    assert [device.index for device in find_slots("auto", [3, 3]).devices] == [3, 3]
+    assert find_slots("cpu", 1) == Slots([CPU])
+    with pytest.raises(InputError, match="4 GPU"):
+        find_slots("auto", [4])
+
+
+def test_the_cpu_quota_limits_the_cores(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    assert find_slots("auto", "auto") == Slots([CPU])
+    with pytest.raises(InputError, match="1 core"):
+        find_slots("auto", 2)
+    with pytest.raises(InputError, match="no GPU"):
+        find_slots("gpu", "auto")
+
+
+@pytest.mark.skipif(not torch.cuda.device_count(), reason="no GPU")
+def test_two_workers_on_one_gpu(tmp_path):
+    run(tmp_path, *TINY, "encoder=vae,lognormal,rbm", "seed=0,1", "devices=[0,0]", "output_dir=out")
+    assert infogap.read_results(tmp_path / "out").status.tolist() == ["ok"] * 12
