@@ -52,7 +52,8 @@ def measure(
     if not isinstance(batches, Iterable):
         raise InputError(f"batches must yield pairs (x, y), but is a {type(batches).__name__}.")
     with undisturbed(encoder, decoder, prior):
-        pool = collect(encoder, decoder, on_device(batches, device_of(encoder)), draws, theorem)
+        moved = on_device(batches, device_of(encoder))
+        pool = collect(encoder, decoder, moved, settings.draws, theorem)
         return measure_pool(pool, decoder, prior, settings)
 
 

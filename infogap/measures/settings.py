@@ -25,11 +25,11 @@ class MeasureSettings:
     """Adds the costly measures: Theorem 1, its quantisation and the finite bound."""
 
     def __post_init__(self) -> None:
-        check_count("n", self.n)
+        for name, least in [("n", 1), ("draws", 1), ("information_samples", 0)]:
+            object.__setattr__(self, name, check_count(name, getattr(self, name), least))
         check_delta(self.delta)
         check_positive("tolerance", self.tolerance)
-        check_count("draws", self.draws)
-        if check_count("information_samples", self.information_samples, least=0) == 1:
+        if self.information_samples == 1:
             raise InputError("information_samples must be 0, which skips the bracket, or above 1.")
         if not isinstance(self.theorem, bool):
             raise InputError(f"theorem must be true or false, not {self.theorem!r}.")

@@ -102,7 +102,7 @@ def test_constant_losses_have_no_gap():
 def test_only_the_spread_of_the_pool_matters():
     pool = POOLS["heavy"]
     expected = gap_quantile(pool, 50)
-    assert gap_quantile(pool[::-1].tolist(), 50) == expected
+    assert gap_quantile(pool[::-1].tolist(), 5e1) == expected
     assert gap_quantile(torch.tensor(pool, requires_grad=True), 50) == expected
     assert gap_quantile(1e6 + pool, 50) == pytest.approx(expected, rel=1e-6)
     assert gap_quantile(-1e-200 * pool, 50) == pytest.approx(1e-200 * expected, rel=1e-3, abs=0)
