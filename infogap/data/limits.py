@@ -5,8 +5,8 @@ from infogap.errors import InputError
 MAX_SAMPLES = 5_000_000
 MAX_VALUES = 2_000_000_000  # samples times values a sample: 8 GB as float32
 MAX_INPUTS = 1_000_000  # values in one sample, as the model sees it
-MAX_CLASSES = 1_000
-MAX_CATEGORIES = 1_000
+MAX_CLASSES = 10_000
+MAX_CATEGORIES = 10_000
 MAX_IMAGE_PIXELS = 80_000_000
 MAX_ARRAY_BYTES = 8_000_000_000
 MAX_LINE_LENGTH = 2_000_000

@@ -4,14 +4,16 @@ The training part lands in [0, 1]. Held-out values beyond it are not clipped, be
 hide a part of the very shift that is being measured.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from infogap.data.source import Column, Source, listing
+
+MIN_FLATTENED_PIXELS = 100
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,8 @@ class TableScaling:
 
     @classmethod
     def fit(cls, x: np.ndarray, rows: np.ndarray, columns: Sequence[Column]) -> "TableScaling":
-        features, x = [], x.reshape(len(x), -1)
-        for position, column in enumerate(columns):
-            values = x[rows, position].astype(np.float64)
+        features = []
+        for position, (column, values) in enumerate(zip(columns, _columns(x, rows), strict=True)):
             known = values[~np.isnan(values)]
             if column.categories is not None:
                 seen = np.unique(known).astype(int).tolist()
@@ -124,6 +125,24 @@ class TableScaling:
 Scaling = PixelScaling | TableScaling
 
 
+def _columns(x: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
+    x = x.reshape(len(x), -1)
+    for start in range(0, x.shape[1], 16):  # one column at a time would miss the cache
+        yield from x[rows, start : start + 16].T.astype(np.float64, order="C")
+
+
+def _flattened_white(features: Sequence[Feature]) -> float | None:
+    """1 or 255, if the numbers are the pixels of flattened images on that scale.
+
+    Scaled one by one, a border pixel that is nearly always black would give huge held-out values.
+    """
+    ranges = np.array([(it.low, it.high) for it in features if it.kind == "number"])
+    if len(ranges) < MIN_FLATTENED_PIXELS or ranges.min() < 0:
+        return None
+    white = float(ranges.max())
+    return white if white in (1, 255) and np.median(ranges[:, 1]) > white / 2 else None
+
+
 def fit_scaling(source: Source, rows: np.ndarray) -> tuple[Scaling, list[str]]:
     """The scaling that the samples ``rows`` call for, and what to tell the user about it."""
     x = source.train.x
@@ -135,15 +154,23 @@ def fit_scaling(source: Source, rows: np.ndarray) -> tuple[Scaling, list[str]]:
             f"Pixels are scaled so that {pixels.black:g} is 0 and {pixels.white:g} is 1."
         ]
     columns = source.columns or [Column(f"x{position}") for position in range(x[0].size)]
+    table = TableScaling.fit(x, rows, columns)
+    if white := _flattened_white(table.features):
+        features = [replace(feature, low=0.0, high=white) for feature in table.features]
+        return TableScaling(columns, features), [f"All numbers share the scale 0 to {white:g}."]
+    return table, []
+
+
+def missing_notes(x: np.ndarray, scaling: Scaling) -> list[str]:
+    if not isinstance(scaling, TableScaling):
+        return []
     holes = np.isnan(x.reshape(len(x), -1)).sum(0)
-    notes = []
-    if holes.any():
-        names = [column.name for column, count in zip(columns, holes, strict=True) if count]
-        notes.append(
-            f"{holes.sum():,} values are missing, in {listing(names)}. Their rows are kept: a "
-            "number is filled with the training median, and an extra input marks the place."
-        )
-    return TableScaling.fit(x, rows, columns), notes
+    names = [column.name for column, count in zip(scaling.columns, holes, strict=True) if count]
+    note = (
+        f"Values are missing in {listing(names)} ({holes.sum():,} in all). Their rows are kept, "
+        "with the training median for a missing number."
+    )
+    return [note] if names else []
 
 
 def described_scaling(description: Mapping[str, Any]) -> Scaling:

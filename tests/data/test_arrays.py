@@ -68,6 +68,15 @@ def test_missing_values_are_filled_from_the_training_part_and_marked(load, npz):
     assert any("missing" in note for note in data.notes)
 
 
+@pytest.mark.parametrize("white", [1, 255])
+def test_flattened_images_share_one_scale(load, npz, white):
+    pixels = PIXELS.reshape(30, -1).copy()
+    pixels[:, 0] //= 100  # a border pixel, nearly black
+    data = load("arrays", npz(x=pixels / (255 / white), y=Y))
+    [(x, _)] = data.test_sets[0].batches()
+    np.testing.assert_allclose(x, pixels[data.test_sets[0].samples] / 255, atol=1e-6)
+
+
 def test_groups_come_from_an_array(load, npz):
     patient = np.arange(30) // 3
     data = load("arrays", npz(x=X, y=Y, patient=patient), {"group": "patient"})

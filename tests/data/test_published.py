@@ -1,3 +1,4 @@
+import gc
 import gzip
 import hashlib
 import io
@@ -66,6 +67,8 @@ def mirror(monkeypatch):
     server.shutdown()
     thread.join()
     server.server_close()
+    if None in server.files.values():
+        gc.collect()  # torchvision leaves a refused request open; close it in this test
 
 
 @pytest.fixture
@@ -120,6 +123,7 @@ def test_a_download_is_quiet_and_happens_once(mirror, tmp_path, capfd, read, dat
     assert np.array_equal(source.test.x[:, 0], dataset(tmp_path, train=False).data)
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
 @pytest.mark.parametrize("served", [None, b"half a fi"])
 def test_a_failed_download_says_what_to_put_where(mirror, tmp_path, served):
     mirror.files["t10k-images-idx3-ubyte.gz"] = served

@@ -190,6 +190,8 @@ def test_the_rest_of_the_file_or_a_setting_settles_it(write, text, settings, fir
 def test_labels_are_alike_however_typed(write):
     source = read_table(write("a,y\n1,1\n2,1.0\n3,TRUE\n4,True\n5,None\n"), "y")
     assert source.train.y.tolist() == ["1", "1", "true", "true", "None"]
+    source = read_table(write("a,y\n1,NA\n2,eu\n3,EU\n"), "y", categorical=["y"])
+    assert source.train.y.tolist() == ["NA", "eu", "EU"]
 
 
 @pytest.mark.parametrize("seed", range(5))

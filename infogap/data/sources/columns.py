@@ -32,7 +32,7 @@ _DATE = re.compile(
 def column_error(cells: Cells, column: int, cause: str, *keys: str, fix: str = "") -> InputError:
     name = cells.names[column]
     item = name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else f'"{name}"'
-    options = [f"'dataset.{key}={item if key == 'group' else f'[{item}]'}'" for key in keys]
+    options = [f"'dataset.{key}={name if key == 'group' else f'[{item}]'}'" for key in keys]
     advice = ", or ".join(filter(None, [fix, f"set {' or '.join(options)}" if options else ""]))
     return InputError(
         f"{cells.path}: the column '{name}' {cause}. {advice[:1].upper()}{advice[1:]}."

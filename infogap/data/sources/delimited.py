@@ -16,6 +16,7 @@ import duckdb
 import numpy as np
 
 from infogap.data import limits
+from infogap.data.classes import folded
 from infogap.data.sources.cells import Cells, TextColumn, connect
 from infogap.data.sources.header import SEARCHED_ROWS, column_names, find_header, no_header
 from infogap.errors import InputError
@@ -93,7 +94,8 @@ class DelimitedCells(Cells):
         wordy = [
             column
             for column, cells in enumerate(zip(*sample, strict=True))
-            if any(math.isinf(_plain_number(self._swapped(cell))) for cell in cells)
+            if folded(self.names[column]) == folded(known)
+            or any(math.isinf(_plain_number(self._swapped(cell))) for cell in cells)
         ]
         self._texts: dict[int, TextColumn] = {}
         self.numbers = self._first_pass(wordy)

@@ -1,7 +1,7 @@
 """A table with one row a sample: CSV, TSV, Excel or Parquet."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +29,7 @@ class TableFormat:
     decimal: str | None = None
     encoding: str = "utf-8"
     sheet: str | None = None
+    literal_label: bool = False  # whether NA is a class, and a and A are two
 
 
 def read_table(
@@ -53,8 +54,9 @@ def read_table(
             ("numeric", numeric),
         )
     )
+    form = replace(form, literal_label=header.position(label, "dataset.label") in as_categories)
     labels, groups, special = _labels_and_groups(cells, header, form)
-    if special[0] not in as_categories:
+    if not form.literal_label:
         rules.check_spellings(cells, special[0], labels)
     # Sorted by name, so that the order of the columns does not change a result.
     inputs = sorted(
@@ -190,10 +192,14 @@ def _labels_and_groups(
             name[:1].isalpha() and name.lower() not in MISSING for name in names.values
         )
         absent = MISSING - {"none", "-"} if among_words else MISSING
+        is_label = place == places[0]
         for code, name in enumerate(names.values):
-            if name.lower() in absent:
+            if not name or (name.lower() in absent and not (is_label and form.literal_label)):
+                keys = ["categorical"] if name and is_label else []
                 cause = f"has no value ('{name}') in {names.row_of(code)}"
-                raise rules.column_error(cells, place, cause, fix="fill it in, or remove the row")
+                raise rules.column_error(
+                    cells, place, cause, *keys, fix="fill it in or remove the row"
+                )
     if form.group is None:
         return found[0], None, places
     groups = TextColumn([folded(name) for name in found[1].values], found[1].codes)
