@@ -45,6 +45,7 @@ def restore(job: JobFolder) -> Classifier:
     shape, classes = config["data"]["input_shape"], len(config["data"]["classes"])
     model = Classifier.seeded(encoder_factory(config["encoder"]), shape, classes, seed=0)
     model.load_state_dict({name: torch.from_numpy(array) for name, array in job.weights().items()})
+    model.data_description = config["data"]
     return model.eval()
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +17,9 @@ EncoderFactory = Callable[..., nn.Module]
 
 class Classifier(nn.Module):
     """q(u|x) and the linear decoder whose softmax is Q(y|u)."""
+
+    data_description: dict[str, Any] | None = None
+    """For a loaded model: its ``classes``, and how its data were read and scaled."""
 
     def __init__(self, encoder: nn.Module, input_shape: Sequence[int], classes: int) -> None:
         super().__init__()

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
 
 from infogap.errors import StoreError
+from infogap.processes import run_each
 from infogap.report.chart import Chart, Panel
 from infogap.store.files import read_json, write_json
 
@@ -23,8 +24,7 @@ def write_figures(charts: Sequence[Chart], folder: Path) -> None:
     write_json(folder / _INDEX, {"figures": names})
     processes = max(1, min(cpu_count(), len(charts), _MOST_PROCESSES))
     largest_first = sorted(charts, key=_count_plots, reverse=True)
-    tasks = (delayed(_draw)(chart, folder.absolute()) for chart in largest_first)
-    Parallel(processes, batch_size=1, max_nbytes=None)(tasks)
+    run_each(_draw, [(chart, folder.absolute()) for chart in largest_first], processes)
 
 
 def _count_plots(chart: Chart) -> int:

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import psutil
 
+from infogap import processes
 from infogap.cli.configs import quote
 from infogap.errors import InputError
 from infogap.store.files import write_text
 from infogap.store.folder import OutputFolder
-from infogap.sweep import processes
 from infogap.sweep.cluster_worker import Post
 from infogap.sweep.launchers import Cluster
 from infogap.sweep.local import SECONDS_TO_SAVE

@@ -14,10 +14,10 @@ import joblib
 from filelock import FileLock, Timeout
 from omegaconf import DictConfig
 
+from infogap.processes import STOP_SIGNALS
 from infogap.store.files import read_json, write_json, write_text
 from infogap.store.folder import OutputFolder
 from infogap.sweep.devices import find_slots
-from infogap.sweep.processes import STOP_SIGNALS
 from infogap.sweep.tasks import Task
 from infogap.sweep.worker import Worker, describe
 from infogap.training.checkpoint import StoppedError

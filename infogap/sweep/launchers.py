@@ -12,9 +12,9 @@ from pathlib import Path
 import joblib
 import torch
 
+from infogap import processes
 from infogap.errors import InputError
 from infogap.store.identity import identity
-from infogap.sweep import processes
 from infogap.sweep.cluster_worker import STARTED
 from infogap.sweep.devices import Slots
 from infogap.sweep.hydra_run import HydraRun

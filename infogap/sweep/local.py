@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
+from infogap import processes
 from infogap.errors import StoreError
 from infogap.store.folder import OutputFolder
-from infogap.sweep import processes
 from infogap.sweep.devices import Slots
 from infogap.sweep.tasks import Task
 from infogap.sweep.worker import Worker

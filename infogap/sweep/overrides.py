@@ -19,7 +19,7 @@ MAX_JOBS = 50_000
 _PATH_KEYS = ("dataset.path", "cifar10_copy", "data_dir", "output_dir")
 _UNSPLIT_KEYS = ("output_dir", "data_dir", "dataset.group", "logger.project", "logger.entity")
 TEXT_KEYS = (*_PATH_KEYS, *_UNSPLIT_KEYS, "dataset.label", "dataset.sheet")
-_TEXT_LIST_KEYS = ("dataset.ignore", "dataset.categorical")
+_TEXT_LIST_KEYS = ("dataset.ignore", "dataset.categorical", "dataset.numeric")
 
 Axes = dict[str, list[Any]]
 """Each key's values. A key that starts with ``+`` may be new."""

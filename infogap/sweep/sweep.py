@@ -14,6 +14,7 @@ import torch
 
 from infogap.cli.terminal import console
 from infogap.errors import StoreError
+from infogap.processes import Interrupted
 from infogap.report.build import write_report
 from infogap.report.summary import print_summary
 from infogap.store.folder import OutputFolder
@@ -26,7 +27,6 @@ from infogap.sweep.hydra_run import HydraRun
 from infogap.sweep.jobs import Job, plan_jobs
 from infogap.sweep.launchers import Cluster, find_cluster
 from infogap.sweep.local import run_locally
-from infogap.sweep.processes import Interrupted
 from infogap.sweep.resume import enter_jobs, remaining_tasks
 from infogap.sweep.tasks import Task
 

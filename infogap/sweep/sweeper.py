@@ -6,9 +6,9 @@ from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
+from infogap.processes import Interrupted, interruptible
 from infogap.sweep.grid import Grid
 from infogap.sweep.hydra_run import HydraRun
-from infogap.sweep.processes import Interrupted, interruptible
 
 
 class PackSweeper(Sweeper):

@@ -7,11 +7,11 @@ from datetime import timedelta
 from multiprocessing.connection import Connection
 from typing import Any
 
+from infogap import processes
 from infogap.cli.terminal import console, progress_display
 from infogap.errors import StoreError
 from infogap.store.files import read_json
 from infogap.store.folder import OutputFolder
-from infogap.sweep import processes
 from infogap.sweep.tasks import Task
 
 SECONDS_BETWEEN_LOG_LINES = 30

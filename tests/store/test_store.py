@@ -36,7 +36,7 @@ def test_a_folder_of_format_1_opens_whole():
 
 def test_a_newer_format_and_a_wrong_folder_are_refused(stored):
     (stored / "infogap.json").write_text('{"format": 2}')
-    with pytest.raises(InputError, match="format 2.*Upgrade"):
+    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
         infogap.read_results(stored)
     with pytest.raises(InputError, match="not a sweep's output folder"):
         infogap.read_results(stored / "jobs")

@@ -130,6 +130,7 @@ def test_quoted_text_survives_hydra_and_omegaconf(text):
         ("devices=1,2", "cannot be swept"),
         ("accelerator=tpu", "one of auto, cpu, gpu"),
         ("logger.project=x", "needs logger=wandb"),
+        ("logger=wandb logger.project=a/b", "project's name"),
         ("epochs=${nothing}", "nothing"),
     ],
 )

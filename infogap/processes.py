@@ -1,4 +1,4 @@
-"""Child processes that never outlive the sweep."""
+"""Child processes that never outlive the command."""
 
 import multiprocessing
 import os
@@ -6,12 +6,13 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-# Forked workers start at once and share the data. Forking is safe because the sweep's own process
+# Forked workers start at once and share the data. Forking is safe because the command's own process
 # starts no thread and no CUDA context. Elsewhere than on Linux, system libraries forbid it.
 CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
@@ -57,7 +58,23 @@ def end(processes: list[BaseProcess], patience: float) -> None:
             process.join()
 
 
+def run_each(target: Callable[..., None], calls: Iterable[tuple[Any, ...]], workers: int) -> None:
+    """``target(*arguments)`` for each call, started in order. Raises what a call raises."""
+    sys.stdout.flush()
+    pool = ProcessPoolExecutor(workers, CONTEXT, _attach, (os.getpid(),))
+    try:
+        for future in [pool.submit(target, *arguments) for arguments in calls]:
+            future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def _child(parent: int, target: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+    _attach(parent)
+    target(*arguments)
+
+
+def _attach(parent: int) -> None:
     def exit_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.1)
@@ -67,4 +84,3 @@ def _child(parent: int, target: Callable[..., None], arguments: tuple[Any, ...])
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=exit_with_parent, daemon=True).start()
-    target(*arguments)
