@@ -4,4 +4,4 @@ encoder:
   units: 64
   hidden: [32, 64, 128]
   lr: 1.0e-3
-epochs: 20 # the usual 200 overfits
+epochs: 10 # the usual 200 overfits
