@@ -58,13 +58,15 @@ def end(processes: list[BaseProcess], patience: float) -> None:
             process.join()
 
 
-def run_each(target: Callable[..., None], calls: Iterable[tuple[Any, ...]], workers: int) -> None:
+def run_each(
+    target: Callable[..., Any], calls: Iterable[tuple[Any, ...]], workers: int
+) -> list[Any]:
     """``target(*arguments)`` for each call, started in order. Raises what a call raises."""
     sys.stdout.flush()
     pool = ProcessPoolExecutor(workers, CONTEXT, _attach, (os.getpid(),))
     try:
-        for future in [pool.submit(target, *arguments) for arguments in calls]:
-            future.result()
+        futures = [pool.submit(target, *arguments) for arguments in calls]
+        return [future.result() for future in futures]
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -2,12 +2,12 @@
 
 import ast
 import hashlib
-import sys
 import sysconfig
+from collections.abc import Iterator
 from importlib import import_module
-from importlib.util import resolve_name
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from infogap.errors import InputError
@@ -35,33 +35,42 @@ def source_fingerprint(target: str) -> str | None:
         return None
     locate(target)
     sources: dict[str, bytes] = {}
-    pending = [sys.modules[target.rpartition(".")[0]]]
-    package = target.partition(".")[0]
+    pending, package = [target.rpartition(".")[0]], target.partition(".")[0]
     while pending:
-        module = pending.pop()
-        path = Path(module.__file__ or "")
-        if module.__name__ in sources or path.suffix != ".py":
-            continue
-        sources[module.__name__] = path.read_bytes()
-        imported = _imported_modules(module, sources[module.__name__])
-        pending += [other for other in imported if _belongs_to_user(other, package)]
+        for spec in _specs_along(pending.pop()):
+            if spec.name not in sources and _belongs_to_user(spec, package):
+                sources[spec.name] = Path(str(spec.origin)).read_bytes()
+                pending += _imported_names(sources[spec.name], spec.parent)
     return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
 
 
-def _imported_modules(module: ModuleType, source: bytes) -> list[ModuleType]:
-    names = []
+def _imported_names(source: bytes, package: str | None) -> Iterator[str]:
+    """Those inside functions too, whether or not they have run yet."""
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            base = resolve_name("." * node.level + (node.module or ""), module.__package__)
-            names += [base, *(f"{base}.{alias.name}" for alias in node.names)]
-    return [sys.modules[name] for name in names if name in sys.modules]
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
-def _belongs_to_user(module: ModuleType, package: str) -> bool:
-    file, top = getattr(module, "__file__", None), module.__name__.partition(".")[0]
-    if file is None or top == "infogap":
+def _specs_along(name: str) -> Iterator[ModuleSpec]:
+    """The modules ``a``, ``a.b`` and ``a.b.c``, as far as they exist. Imports none of them."""
+    top, *parts = name.split(".")
+    try:
+        spec = find_spec(top)
+    except ValueError:  # as for __main__
+        return
+    while spec is not None:
+        yield spec
+        if not parts or spec.submodule_search_locations is None:
+            return
+        spec = PathFinder.find_spec(f"{spec.name}.{parts.pop(0)}", spec.submodule_search_locations)
+
+
+def _belongs_to_user(spec: ModuleSpec, package: str) -> bool:
+    file, top = spec.origin or "", spec.name.partition(".")[0]
+    if not file.endswith(".py") or top == "infogap":
         return False
-    installed = "site-packages" in file or file.startswith(sysconfig.get_path("stdlib"))
+    installed = "-packages" in file or file.startswith(sysconfig.get_path("stdlib"))
     return top == package or not installed

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pytest
 from infogap.store.files import atomic
 
 TINY = ("encoder.units=4", "epochs=2", "train_size=200", "test_size=200", "measure.draws=4")
+OFTEN = {"infogap.training.checkpoint.SECONDS_BETWEEN_CHECKPOINTS": 0.02}
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["infogap.run", "infogap.sweep.sweep", "pytest"])
@@ -55,6 +57,13 @@ def run(cwd, *arguments, status=0, **options):
     ended = Sweep(cwd, *arguments, **options).wait()
     assert ended.status == status, ended.out + ended.err
     return ended
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 100
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
 
 
 def write_to_full_disk(path, arrays):

@@ -12,6 +12,7 @@ def dedicate_process(threads: int) -> None:
     # Adam's moments for dead units decay into subnormal floats, which many CPUs handle slowly.
     torch.set_flush_denormal(True)
     torch.set_num_threads(threads)
+    torch.backends.cudnn.allow_tf32 = False  # its effect on the results has not been measured
     if platform.libc_ver()[0] == "glibc":
         # Otherwise each step's large tensors go back to the kernel, and are faulted in again.
         libc = ctypes.CDLL(None)

@@ -39,8 +39,10 @@ class Pack(Generic[Model]):
 
     def map(
         self, function: Callable[..., Any], tensors: dict[str, Tensor], *arguments: Tensor
-    ) -> Any:
+    ) -> tuple[Any, dict[str, Tensor]]:
         """``function(model, *arguments)`` for each member, with `tensors` as the weights.
+
+        Also returns the buffers that the model assigned anew, for the caller to copy in.
 
         An argument has a member axis, of length 1 where the members share it. A pack of one does
         without ``vmap``, so it also takes models that ``vmap`` refuses.
@@ -48,7 +50,9 @@ class Pack(Generic[Model]):
 
         def one(own: dict[str, Tensor], *own_arguments: Tensor) -> Any:
             weights = {f"model.{name}": tensor for name, tensor in own.items()}
-            return functional_call(self._caller, weights, (function, *own_arguments))
+            result = functional_call(self._caller, weights, (function, *own_arguments))
+            after = {name: weights[f"model.{name}"] for name in own}
+            return result, {name: it for name, it in after.items() if it is not own[name]}
 
         unshared = [argument.squeeze(0) for argument in arguments]
         if len(self) == 1:

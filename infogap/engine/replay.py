@@ -17,17 +17,16 @@ def record(step: Step, example: Iterable[Tensor], state: Iterable[Tensor]) -> St
     Recording runs the step, so `state` must list all that it updates, to be put back.
     """
     arguments = [argument.clone() for argument in example]
-    with restored(state):
-        return _capture(step, arguments) if arguments[0].is_cuda else _trace(step, arguments)
-
-
-def trace(step: Step, arguments: Iterable[Tensor]) -> fx.GraphModule:
-    """Raises `RuntimeError` if the step's course depends on a tensor's values."""
-    return make_fx(step)(*arguments)
+    with _restored(state):
+        module = _trace(step, arguments)
+        flat = torch.no_grad()(module.forward)
+        # A graph cannot hold a copy from the host, as when a model makes a tensor from a list.
+        can_capture = arguments[0].is_cuda and not _touches_the_host(module.graph)
+        return _capture(flat, arguments) if can_capture else flat
 
 
 @contextmanager
-def restored(state: Iterable[Tensor]) -> Iterator[None]:
+def _restored(state: Iterable[Tensor]) -> Iterator[None]:
     saved = [(tensor, tensor.clone()) for tensor in state]
     try:
         yield
@@ -36,12 +35,17 @@ def restored(state: Iterable[Tensor]) -> Iterator[None]:
             tensor.copy_(before)
 
 
-def _trace(step: Step, arguments: list[Tensor]) -> Step:
-    module = trace(step, arguments)
+def _trace(step: Step, arguments: list[Tensor]) -> fx.GraphModule:
+    module = make_fx(lambda *values: step(*values))(*arguments)
     _drop_identities(module.graph)
     module.graph.eliminate_dead_code()
     module.recompile()
-    return torch.no_grad()(module.forward)
+    return module
+
+
+def _touches_the_host(graph: fx.Graph) -> bool:
+    values = (node.meta.get("val") for node in graph.nodes)
+    return any(isinstance(value, Tensor) and value.device.type == "cpu" for value in values)
 
 
 def _drop_identities(graph: fx.Graph) -> None:
@@ -59,9 +63,8 @@ def _keeps_shape(node: fx.Node) -> bool:
     return before is not None and after is not None and before.shape == after.shape
 
 
-def _capture(step: Step, arguments: list[Tensor]) -> Step:
+def _capture(flat: Step, arguments: list[Tensor]) -> Step:
     with torch.cuda.device(arguments[0].device):
-        flat = _trace(step, arguments)
         # Libraries allocate on their first calls, so those come before capturing.
         side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())

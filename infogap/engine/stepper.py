@@ -63,8 +63,7 @@ class Stepper:
         if size not in self._recorded:
             state = [*self._pack.tensors.values(), *self._optimiser.state.values(), self._totals]
             with torch.random.fork_rng(self._gpus):
-                step = lambda rows, noise: self._step(rows, noise)  # noqa: E731
-                self._recorded[size] = record(step, (rows, noise), state)
+                self._recorded[size] = record(self._step, (rows, noise), state)
         return self._recorded[size]
 
     def _step(self, rows: Tensor, noise: Tensor) -> None:
@@ -76,11 +75,13 @@ class Stepper:
         fast = FastKernels(self._pack.device, bfloat16=self._bfloat16)
         with torch.enable_grad(), fast if self._replay else nullcontext():
             tensors = self._pack.tensors | leaves
-            outcome, values = self._pack.map(self._rule, tensors, self._weights, *batch)
+            (outcome, values), assigned = self._pack.map(self._rule, tensors, self._weights, *batch)
         if isinstance(outcome, Tensor):
             ones = torch.ones_like(outcome)
             found = torch.autograd.grad(outcome, [*leaves.values()], ones, materialize_grads=True)
             outcome = dict(zip(leaves, found, strict=True))
         with torch.no_grad():
             self._optimiser.step([outcome[name].contiguous() for name in leaves])
+            for name, buffer in assigned.items():
+                self._pack.tensors[name].copy_(buffer)
             self._totals.add_(values, alpha=rows.shape[1])

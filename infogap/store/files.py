@@ -15,7 +15,7 @@ import numpy as np
 
 from infogap.errors import StoreError
 
-UNFINISHED_WRITES = ".*.tmp"
+UNFINISHED_WRITES = "." + "[0-9a-f]" * 32 + ".tmp"
 
 
 class DamagedFileError(StoreError):
@@ -64,11 +64,13 @@ def write_json(path: Path, value: Mapping[str, Any]) -> None:
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path, required: Iterable[str] = ()) -> dict[str, Any]:
     with _reading(path) as content:
         value = json.loads(content)
         if not isinstance(value, dict):
             raise ValueError("not a JSON object")
+        if missing := [key for key in required if key not in value]:
+            raise ValueError(f"it lacks {missing[0]}")
         return value
 
 

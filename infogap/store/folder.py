@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,9 +20,17 @@ from infogap.store.files import (
     write_arrays,
     write_json,
 )
-from infogap.store.job import JobFolder, Record, remove_damaged
+from infogap.store.job import REQUIRED_KEYS, JobFolder, Record
 
 FORMAT = 1
+
+_OWN_FOLDERS = ("jobs", "test_sets", "work", "figures")
+# Only these are ever repaired, so that a file which the user has put here is never touched.
+_OWN_FILES = (
+    *("infogap.json", "packs.json", "test_sets/test-*.npz", "work/pack-*/*.npz"),
+    *(f"jobs/*/{name}" for name in (*REQUIRED_KEYS, "weights.npz")),
+    *("jobs/*/rows/row-*.json", "jobs/*/rows/row-*.npz"),
+)
 
 
 @dataclass(frozen=True)
@@ -44,9 +52,14 @@ class OutputFolder:
     @contextmanager
     def writing(self, on_wait: Callable[[], None]) -> Iterator[list[Path]]:
         """Create the folder and hold it against other sweeps. Yields the damaged files removed."""
-        foreign = [self.path / name for name in ("results.csv", "report.html", "jobs", "work")]
+        foreign = [
+            self.path / name
+            for name in ("results.csv", "report.html", "packs.json", *_OWN_FOLDERS[:3])
+        ]
         if not self._marker.exists() and not self._lock.exists() and any(map(Path.exists, foreign)):
-            raise InputError(f"output_dir: {self.path} holds results that no sweep wrote.")
+            raise InputError(
+                f"output_dir: {self.path} holds results that no sweep wrote. Use another."
+            )
         lock = FileLock(self._lock)
         try:
             try:
@@ -62,19 +75,29 @@ class OutputFolder:
             lock.release()
 
     def _prepare(self) -> list[Path]:
+        damaged = self._remove_damaged(_OWN_FILES[:1])
+        if self._marker.exists():
+            self._check_format()
+        write_json(self._marker, {"format": FORMAT})
+        for name in _OWN_FOLDERS:
+            for leftover in (self.path / name).rglob(UNFINISHED_WRITES):
+                leftover.unlink(missing_ok=True)
+        for leftover in self.path.glob(UNFINISHED_WRITES):
+            leftover.unlink(missing_ok=True)
+        return damaged + self._remove_damaged(_OWN_FILES[1:])
+
+    def _remove_damaged(self, patterns: Sequence[str]) -> list[Path]:
+        """Delete the files that no longer read, so that they are made again."""
         damaged = []
-        for path, read in ((self._marker, self._check_format), (self._packs, self.packs)):
+        for path in (path for pattern in patterns for path in sorted(self.path.glob(pattern))):
             try:
-                if path.exists():
-                    read()
+                if path.suffix == ".npz":
+                    read_arrays(path)
+                else:
+                    read_json(path, REQUIRED_KEYS.get(path.name, ()))
             except DamagedFileError:
                 path.unlink()
                 damaged.append(path)
-        write_json(self._marker, {"format": FORMAT})
-        for name in ("jobs", "tests", "work"):
-            for leftover in (self.path / name).rglob(UNFINISHED_WRITES):
-                leftover.unlink(missing_ok=True)
-            damaged += remove_damaged(self.path / name)
         return damaged
 
     def _check_format(self) -> None:
@@ -99,13 +122,13 @@ class OutputFolder:
         return self.job(job)
 
     def write_test_set(self, name: str, arrays: Callable[[], Mapping[str, np.ndarray]]) -> None:
-        path = self.path / "tests" / f"{name}.npz"
+        path = self.path / "test_sets" / f"{name}.npz"
         if not path.exists():
             write_arrays(path, arrays())
 
     def test_set(self, name: str) -> dict[str, np.ndarray]:
         """``samples`` names each sample. For images, ``preview`` is uint8 ``[count, H, W, C]``."""
-        return read_arrays(self.path / "tests" / f"{name}.npz")
+        return read_arrays(self.path / "test_sets" / f"{name}.npz")
 
     def packs(self) -> dict[str, Record]:
         """Which jobs train together. A rerun keeps these, which keeps its rounding the same."""
@@ -122,8 +145,13 @@ class OutputFolder:
         for path in self.work(pack).glob("*.npz"):
             path.unlink(missing_ok=True)
 
-    def clear_work(self, pack: str) -> None:
-        shutil.rmtree(self.work(pack), ignore_errors=True)
+    def clear_finished_work(self) -> None:
+        """A pack with a job still to train keeps its checkpoint."""
+        packs = self.packs()
+        for work in self.path.glob("work/pack-*"):
+            members = packs.get(work.name, {}).get("members", [])
+            if not any(self.job(member[0]).needs_training for member in members):
+                shutil.rmtree(work, ignore_errors=True)
 
     @property
     def _marker(self) -> Path:
@@ -135,4 +163,4 @@ class OutputFolder:
 
     @property
     def _lock(self) -> Path:
-        return self.path / ".lock"
+        return self.path / ".infogap.lock"

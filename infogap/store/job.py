@@ -1,6 +1,6 @@
 """One job's folder, and the rows that it adds to the results."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from infogap.store.files import (
-    DamagedFileError,
     read_arrays,
     read_json,
     write_arrays,
@@ -16,6 +15,14 @@ from infogap.store.files import (
 )
 
 Record = dict[str, Any]
+
+REQUIRED_KEYS = {
+    "config.json": ("settings", "fingerprints", "encoder", "data", "rows"),
+    "curves.json": ("train",),
+    "versions.json": (),
+    "summary.json": ("revision", "measures"),
+    "failure.json": ("cause",),
+}
 
 
 @dataclass(frozen=True)
@@ -29,16 +36,21 @@ class JobFolder:
         return self.path.name
 
     def write_config(self, config: Record) -> None:
-        """Rows that earlier sweeps asked for are kept."""
-        path = self.path / "config.json"
-        earlier = read_json(path) if path.exists() else config
-        merged = earlier | {"rows": earlier["rows"] | config["rows"]}
-        if not path.exists() or merged != earlier:
-            write_json(path, merged)
+        """The rows that earlier sweeps asked for are kept, with the notes on their data."""
+        earlier = self._optional("config.json")
+        if earlier is not None:
+            notes = [*earlier["data"].get("notes", []), *config["data"].get("notes", [])]
+            config = earlier | {
+                "data": earlier["data"] | {"notes": list(dict.fromkeys(notes))},
+                "import_paths": config.get("import_paths", []),
+                "rows": earlier["rows"] | config["rows"],
+            }
+        if config != earlier:
+            write_json(self.path / "config.json", config)
 
     def config(self) -> Record:
         """``settings``, ``fingerprints``, ``encoder``, ``data``, ``rows`` and ``resolved``."""
-        return read_json(self.path / "config.json")
+        return self._read("config.json")
 
     def write_curves(self, curves: Record, versions: Record) -> None:
         write_json(self.path / "curves.json", curves)
@@ -47,6 +59,9 @@ class JobFolder:
     def write_fit(
         self, weights: Mapping[str, np.ndarray], curves: Record, versions: Record
     ) -> None:
+        if self._optional("curves.json") != curves:  # trained again, and not to the same model
+            for measured in [self.path / "summary.json", *self.path.glob("rows/row-*")]:
+                measured.unlink(missing_ok=True)
         self.write_curves(curves, versions)
         write_arrays(self.path / "weights.npz", weights)
 
@@ -54,6 +69,10 @@ class JobFolder:
     def trained(self) -> bool:
         names = ("curves.json", "versions.json", "weights.npz")
         return all((self.path / name).exists() for name in names)
+
+    @property
+    def needs_training(self) -> bool:
+        return not self.trained and not (self.failure() or {}).get("final")
 
     def weights(self) -> dict[str, np.ndarray]:
         return read_arrays(self.path / "weights.npz")
@@ -65,17 +84,18 @@ class JobFolder:
         ``reconstruction_error``. With ``measure.every``, ``measures`` has ``shift`` and each
         measure.
         """
-        return read_json(self.path / "curves.json")
+        return self._read("curves.json")
 
     def versions(self) -> Record:
-        return read_json(self.path / "versions.json")
+        return self._read("versions.json")
 
-    def write_summary(self, summary: Record) -> None:
-        write_json(self.path / "summary.json", summary)
+    def write_summary(self, summary: Record, revision: int = 1) -> None:
+        write_json(self.path / "summary.json", {"revision": revision, "measures": summary})
 
-    def summary(self) -> Record | None:
-        """The measures on the training and validation sets."""
-        return self._optional("summary.json")
+    def summary(self, revision: int | None = None) -> Record | None:
+        """The measures on the training and validation sets, if those of that revision exist."""
+        stored = self._optional("summary.json")
+        return stored["measures"] if stored and revision in (None, stored["revision"]) else None
 
     def write_failure(self, cause: str, *, final: bool = False, traceback: str = "") -> None:
         """A final failure, such as divergence, would only happen again, so it is not retried."""
@@ -106,19 +126,7 @@ class JobFolder:
         return read_arrays(self.path / "rows" / f"{row}.npz")["losses"]
 
     def _optional(self, name: str) -> Record | None:
-        path = self.path / name
-        return read_json(path) if path.exists() else None
+        return self._read(name) if (self.path / name).exists() else None
 
-
-def remove_damaged(folder: Path) -> list[Path]:
-    """Delete the files below a folder that no longer read, so that they are made again."""
-    readers: dict[str, Callable[[Path], object]] = {".json": read_json, ".npz": read_arrays}
-    damaged = []
-    for path in sorted(folder.rglob("*")):
-        try:
-            if path.suffix in readers and not path.name.startswith("."):
-                readers[path.suffix](path)
-        except DamagedFileError:
-            path.unlink()
-            damaged.append(path)
-    return damaged
+    def _read(self, name: str) -> Record:
+        return read_json(self.path / name, REQUIRED_KEYS.get(name, ()))

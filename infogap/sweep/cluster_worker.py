@@ -81,10 +81,10 @@ def run_pack(config: DictConfig) -> None:
         return
     try:
         with _launcher_signals_deferred(), post.taken():
-            device = find_slots(config.accelerator, "auto").devices[0]
+            device = find_slots(config.accelerator, "auto", will_fork=False).devices[0]
             threads = min(task.threads or config.threads, config.threads, joblib.cpu_count())
             Worker(folder, task, device).run(threads)
-            folder.clear_checkpoints(task.id)
+            task.drop_spent_checkpoints(folder)
     except StoppedError:
         # SLURM may start this job again, and a result would tell submitit that it is over.
         if not post.asked_to_stop:

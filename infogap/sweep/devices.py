@@ -7,6 +7,7 @@ import joblib
 import torch
 
 from infogap.errors import InputError
+from infogap.processes import run_each
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,13 @@ class Slots:
         return f"{count} {'GPU' if self.on_gpu else 'core'}{'s' * (count > 1)}"
 
 
-def find_slots(accelerator: str, devices: str | int | list[int]) -> Slots:
-    """Counting GPUs starts no CUDA context, so that workers can still be forked."""
-    gpus = 0 if accelerator == "cpu" else torch.cuda.device_count()
+def find_slots(
+    accelerator: str, devices: str | int | list[int], *, will_fork: bool = True
+) -> Slots:
+    gpus = 0
+    if accelerator != "cpu" and torch.backends.cuda.is_built():
+        # Counting can start CUDA, as it does under MIG, and then no forked worker could use it.
+        gpus = run_each(_count_gpus, [()], workers=1)[0] if will_fork else _count_gpus()
     if not gpus and accelerator in ("gpu", "cuda"):
         raise InputError(f"accelerator={accelerator}, but PyTorch sees no GPU. Choose auto or cpu.")
     # joblib counts the cores that the affinity mask and the container's quota leave us.
@@ -42,6 +47,10 @@ def find_slots(accelerator: str, devices: str | int | list[int]) -> Slots:
     if (chosen[-1] if isinstance(chosen, range) else max(chosen)) >= available:
         raise InputError(f"devices={devices}, but {available} {kind}(s) can be used here.")
     return Slots([torch.device("cuda", i) if gpus else torch.device("cpu") for i in chosen])
+
+
+def _count_gpus() -> int:
+    return torch.cuda.device_count()
 
 
 def _pin(cores: list[int]) -> None:

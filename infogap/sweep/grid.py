@@ -88,20 +88,15 @@ class Grid:
         """The typed axes laid over each grid. A grid that names an experiment includes it."""
         if depth > 8:
             raise InputError(f"experiment={typed['experiment'][0]} includes itself.")
-        typed = {
-            key[1:] if key[1:] in (*GROUPS, "lambda", "seed") else key: v
-            for key, v in typed.items()
-        }
+        typed = _spread_single_valued(typed)
         for experiment in typed.get("experiment", [None]):
             config, _ = self._compose((("experiment", experiment),))
             for grid in config["grids"] or [{}]:
                 if not isinstance(grid, dict):
                     raise InputError(f"experiment={experiment}: a grid maps keys to values.")
                 own = parse_axes([_as_argument(*item) for item in grid.items()], self._loader)
-                axes = {"experiment": [experiment]} | own
+                axes = {"experiment": [experiment]} | _spread_single_valued(own)
                 axes |= {key: values for key, values in typed.items() if key != "experiment"}
-                for key in axes.keys() & {"lambda", "seed"}:
-                    axes[key] = spread(key, axes[key])
                 yield from self._grids(axes, depth + 1) if "experiment" in own else [axes]
 
     def _compose_uncached(self, choices: tuple[tuple[str, Any], ...]) -> tuple[Config, Config]:
@@ -170,6 +165,20 @@ class Grid:
                     raise InputError(f"{file} has the name of a built-in {group}. Rename it.")
 
 
+def _spread_single_valued(axes: Axes) -> Axes:
+    """For a group, λ or the seed, a list can only mean a sweep, and ``+`` means nothing."""
+    result = {}
+    for key, values in axes.items():
+        name = key.lstrip("+")
+        if name in GROUPS:
+            result[name] = [None if it is None else str(it) for it in spread(name, values)]
+        elif name in ("lambda", "seed"):
+            result[name] = spread(name, values)
+        else:
+            result[key] = values
+    return result
+
+
 def _assign(config: Config, key: str, value: Any) -> bool:
     """Set a dotted key, and say whether the config has it or may gain it."""
     name = key.lstrip("+")
@@ -211,8 +220,6 @@ def _check_same(config: Config, first: Config) -> None:
 
 
 def _as_argument(key: str, value: Any) -> str:
-    if key in GROUPS and isinstance(value, list):
-        value = ",".join(map(str, value))
     if isinstance(value, dict) and key != "dataset.shifted":
         raise InputError(f"In a grid, write {key}.{next(iter(value), 'name')} as one dotted key.")
     if isinstance(value, dict):

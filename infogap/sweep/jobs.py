@@ -25,6 +25,9 @@ from infogap.training.sizing import Footprint, footprint
 
 _RECORDED_ONLY = ("encoder._target_", "dataset._target_", "dataset.path", "dataset.shifted")
 
+# As it was when this process imported it, which is the code that runs here.
+encoder_code = cache(source_fingerprint)
+
 
 @dataclass(frozen=True)
 class Family:
@@ -84,7 +87,7 @@ def plan_jobs(variants: Iterable[Variant]) -> list[Job]:
     jobs: dict[str, Job] = {}
     for variant in variants:
         data = prepared(variant.data)
-        code = source_fingerprint(variant.config["encoder"]["_target_"])
+        code = encoder_code(variant.config["encoder"]["_target_"])
         rows = [Evaluation(variant, test) for test in range(len(data.test_sets))]
         contents = [_row_record(row) for row in rows]
         name = identity("fit", _training_content(variant, data, code, contents))

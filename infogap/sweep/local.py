@@ -84,12 +84,12 @@ def _follow_up(folder: OutputFolder, ended: _Running) -> list[Task]:
             except EOFError:
                 pass
     if status == 0:
-        folder.clear_checkpoints(task.id)
+        task.drop_spent_checkpoints(folder)
         return []
     if not ended.is_retry:
         return [task]
     if len(task.jobs) > 1:
-        return task.halves()
+        return task.halve(folder)
     how = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with {status}"
     hint = ", perhaps for lack of memory" if status == -signal.SIGKILL else ""
     task.fail_unfinished(folder, f"its worker {how}{hint}")

@@ -51,14 +51,17 @@ def _values(key: str, text: str, loader: ConfigLoader) -> list[Any]:
         if key in TEXT_KEYS:
             return re.split(r",(?! )", text)
     override = OverridesParser.create(loader).parse_override(f"{key}={text}")
-    return list(islice(_swept(override), MAX_JOBS + 1))
+    try:
+        return list(islice(_swept(override), MAX_JOBS + 1))
+    except (ValueError, ArithmeticError) as error:  # such as a range in steps of 0
+        raise InputError(f"Cannot sweep {key}={text}: {error}") from error
 
 
 def _swept(override: Override) -> Iterable[Any]:
     if not override.is_sweep_override():
         return [override.value()]
     if not override.is_discrete_sweep():
-        raise InputError(f"{override.input_line}: list the values, as in 1,2,3 or range(1,4).")
+        raise InputError("list the values, as in 1,2,3 or range(1,4).")
     return map(_plain, override.sweep_iterator())
 
 
@@ -83,7 +86,7 @@ def _named_paths(text: str) -> dict[str, str]:
 
 
 def spread(key: str, values: Iterable[Any]) -> list[Any]:
-    """The values of ``lambda`` or ``seed``, with lists and ``log:a:b:n`` written out."""
+    """The values of a key that takes no list, with lists and ``log:a:b:n`` written out."""
     flat: list[Any] = []
     for value in values:
         if isinstance(value, list) and value:

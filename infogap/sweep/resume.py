@@ -14,7 +14,7 @@ from infogap.sweep.checks import measure_settings
 from infogap.sweep.devices import Slots
 from infogap.sweep.jobs import Job, prepared, test_set_name
 from infogap.sweep.packing import measuring_cost, plan_packs, training_cost
-from infogap.sweep.tasks import Task, TaskJob, pack_id
+from infogap.sweep.tasks import Task, TaskJob, pack_id, pack_record
 
 PREVIEW_IMAGES = 8
 
@@ -40,9 +40,7 @@ def remaining_tasks(
     packed = {member[0] for pack in packs.values() for member in pack["members"]}
     if new := [job for job in jobs if job.id not in packed]:
         for pack in plan_packs(new, slots, workers):
-            members = [[job.id, job.weight, job.seed] for job in pack.jobs]
-            name = pack_id([job.id for job in pack.jobs])
-            packs[name] = {"members": members, "threads": pack.threads}
+            packs[pack_id([job.id for job in pack.jobs])] = pack_record(pack.jobs, pack.threads)
         folder.write_packs(packs)
     by_id = {job.id: job for job in jobs}
     tasks = []
@@ -76,7 +74,7 @@ def _task(
     left = [member for member in members if member.needs_work(folder.job(member.id))]
     if not left:
         return None
-    trains = any(member.needs_training(folder.job(member.id)) for member in left)
+    trains = any(folder.job(member.id).needs_training for member in left)
     for member in left:
         folder.job(member.id).clear_failure()
     return Task(
@@ -88,6 +86,7 @@ def _task(
             for variant in variants.values()
         ],
         training_fingerprint=family.data.training_fingerprint,
+        encoder_code=family.code,
         import_paths=import_paths,
         training_cost=training_cost(family, len(members)) if trains else 0,
         measuring_cost=len(left) * measuring_cost(asked[0]),

@@ -10,6 +10,7 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
+import psutil
 import torch
 
 from infogap.cli.terminal import console
@@ -35,7 +36,7 @@ _SECONDS_FOR_WANDB = 600
 
 def run_sweep(variants: Sequence[Variant], user_dirs: list[Path], hydra: HydraRun) -> int:
     """Returns the exit status, which is 0 only if every job is ``ok``."""
-    started, shared, out = time.monotonic(), variants[0].config, console()
+    shared, out = variants[0].config, console()
     torch.set_num_threads(1)  # a pool of threads would not survive the fork
     import_paths = [*map(str, user_dirs), str(Path.cwd())]
     sys.path += [path for path in import_paths if path not in sys.path]
@@ -62,7 +63,7 @@ def run_sweep(variants: Sequence[Variant], user_dirs: list[Path], hydra: HydraRu
                         run_locally(folder, tasks, place)
                     elif tasks:
                         run_on_cluster(folder, tasks, place)
-                status = _conclude(folder, jobs, tasks, started)
+                status = _conclude(folder, jobs)
         except Interrupted:
             write_results(folder, read_rows([folder]))
             out.print(
@@ -72,11 +73,9 @@ def run_sweep(variants: Sequence[Variant], user_dirs: list[Path], hydra: HydraRu
     return status
 
 
-def _conclude(folder: OutputFolder, jobs: list[Job], tasks: list[Task], started: float) -> int:
+def _conclude(folder: OutputFolder, jobs: list[Job]) -> int:
     out = console()
-    for task in tasks:
-        if not any(job.rows and job.needs_training(folder.job(job.id)) for job in task.jobs):
-            folder.clear_work(task.id)
+    folder.clear_finished_work()
     rows = read_rows([folder])
     results = write_results(folder, rows)
     asked = {name for job in jobs for name in job.rows}
@@ -84,7 +83,7 @@ def _conclude(folder: OutputFolder, jobs: list[Job], tasks: list[Task], started:
     print_summary(own, out)
     _print_failures(own)
     report = write_report([folder], rows=rows)
-    out.print(f"Done in {time.monotonic() - started:.0f} s.")
+    out.print(f"Done in {time.time() - psutil.Process().create_time():.0f} s.")
     figure = folder.path / "figures" / "gap_and_information.png"
     for name, path in (("Results", results), ("Figure", figure), ("Report", report)):
         if path.exists():
@@ -102,7 +101,7 @@ def _print_plan(folder: OutputFolder, jobs: list[Job], tasks: list[Task], where:
     for line in dict.fromkeys(lines):
         out.print(line)
     left = [job for task in tasks for job in task.jobs if job.needs_work(folder.job(job.id))]
-    work = Counter("train" if job.needs_training(folder.job(job.id)) else "measure" for job in left)
+    work = Counter("train" if folder.job(job.id).needs_training else "measure" for job in left)
     parts = [f"{number:,} to {verb}" for verb, number in work.items()]
     parts += [f"{len(jobs) - len(left):,} finished before"] * (len(left) < len(jobs))
     out.print(f"Jobs: {', '.join(parts)}; on {where}, into {_shown(folder.path)}")

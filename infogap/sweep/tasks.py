@@ -1,8 +1,10 @@
 """A pack's orders. They travel through the output folder, so any launcher can carry them."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
+from infogap.measures.settings import REVISION
 from infogap.store.files import read_json, write_json
 from infogap.store.folder import OutputFolder
 from infogap.store.identity import identity
@@ -19,13 +21,10 @@ class TaskJob:
     """For each row: ``evaluation``, a position in the task's; ``test``, one in that data's test
     sets; and that set's ``fingerprint``. Empty for a job that only keeps its old pack whole."""
 
-    def needs_training(self, folder: JobFolder) -> bool:
-        return not folder.trained and not (folder.failure() or {}).get("final")
-
     def needs_work(self, folder: JobFolder) -> bool:
         if not self.rows or not folder.trained:
-            return bool(self.rows) and self.needs_training(folder)
-        return folder.summary() is None or not all(map(folder.measured, self.rows))
+            return bool(self.rows) and folder.needs_training
+        return folder.summary(REVISION) is None or not all(map(folder.measured, self.rows))
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class Task:
     evaluations: list[dict[str, Any]]
     """Each has ``data`` and ``measure``. The first one's data is the training data."""
     training_fingerprint: str
+    encoder_code: str | None
     import_paths: list[str]
     training_cost: float
     measuring_cost: float
@@ -49,11 +49,20 @@ class Task:
     def cost(self) -> float:
         return self.training_cost + self.measuring_cost
 
-    def halves(self) -> list[Self]:
+    def halve(self, folder: OutputFolder) -> list[Self]:
+        """Two tasks that take this one's place, also in the folder's record of packs."""
         half = replace(
             self, training_cost=self.training_cost / 2, measuring_cost=self.measuring_cost / 2
         )
-        return [replace(half, jobs=jobs) for jobs in split_evenly(self.jobs, 2)]
+        halves = [replace(half, jobs=jobs) for jobs in split_evenly(self.jobs, 2)]
+        kept = {name: pack for name, pack in folder.packs().items() if name != self.id}
+        folder.write_packs(kept | {it.id: pack_record(it.jobs, it.threads) for it in halves})
+        return halves
+
+    def drop_spent_checkpoints(self, folder: OutputFolder) -> None:
+        """After a failure that may pass, the checkpoint is what a rerun goes on from."""
+        if not any(folder.job(job.id).needs_training for job in self.jobs):
+            folder.clear_checkpoints(self.id)
 
     def write(self, folder: OutputFolder) -> None:
         write_json(folder.work(self.id) / "task.json", asdict(self))
@@ -70,6 +79,10 @@ class Task:
             stored = folder.job(job.id)
             if job.needs_work(stored) and stored.failure() is None:
                 stored.write_failure(cause)
+
+
+def pack_record(jobs: Sequence[Any], threads: int | None) -> dict[str, Any]:
+    return {"members": [[job.id, job.weight, job.seed] for job in jobs], "threads": threads}
 
 
 def pack_id(jobs: list[str]) -> str:

@@ -33,6 +33,15 @@ def beside(follow: Callable[..., None], *arguments: Any, patience: float) -> Ite
         processes.end([process], patience)
 
 
+def _rounds(ended: Connection, seconds: float) -> Iterator[None]:
+    """Until the sweep ends. A large sweep is looked at less often, to leave the cores to it."""
+    pause = seconds
+    while not ended.poll(pause):
+        started = time.process_time()
+        yield
+        pause = max(seconds, 50 * (time.process_time() - started))
+
+
 def show_progress(ended: Connection, folder: OutputFolder, tasks: list[Task]) -> None:
     """A bar on a terminal, and a line now and then in a log."""
     total, jobs = sum(task.cost for task in tasks), sum(len(task.jobs) for task in tasks)
@@ -41,7 +50,7 @@ def show_progress(ended: Connection, folder: OutputFolder, tasks: list[Task]) ->
     display.disable = not display.console.is_terminal
     with display:
         bar = display.add_task(f"0/{jobs} jobs", total=total)
-        while not ended.poll(0.5):
+        for _ in _rounds(ended, 0.5):
             for pack, (_, state) in states.items():
                 if state["share"] < 1:
                     with suppress(FileNotFoundError, StoreError):
@@ -63,7 +72,7 @@ def send_to_wandb(
 
     tracker = Tracker(folder, logger["project"], logger["entity"])
     waiting = [job for task in tasks for job in task.jobs if job.rows]
-    while not ended.poll(2):
+    for _ in _rounds(ended, 2):
         for job in [job for job in waiting if not job.needs_work(folder.job(job.id))]:
             tracker.send_job(folder.job(job.id))
             waiting.remove(job)

@@ -25,10 +25,10 @@ from infogap.engine.kernels import has_fast_bfloat16
 from infogap.errors import InputError, StoreError
 from infogap.loading import restore
 from infogap.measures.baseline import baseline_risk
-from infogap.measures.settings import MeasureSettings
+from infogap.measures.settings import REVISION, MeasureSettings
 from infogap.store.files import write_json
 from infogap.store.folder import OutputFolder
-from infogap.sweep.jobs import prepared
+from infogap.sweep.jobs import encoder_code, prepared
 from infogap.sweep.tasks import Task, TaskJob
 from infogap.training.along_the_way import MeasureAlongTheWay
 from infogap.training.checkpoint import Checkpoint, ReportProgress, StoppedError
@@ -57,9 +57,9 @@ class Worker:
                 signal.signal(number, lambda *_: setattr(self, "_signalled", True))
         sys.path += [path for path in self._task.import_paths if path not in sys.path]
         dedicate_process(threads)
-        if self._device.type == "cuda":
-            torch.cuda.set_device(self._device)
         try:
+            if self._device.type == "cuda":
+                torch.cuda.set_device(self._device)
             packs = self._packs()
         except Exception as error:
             return self._task.fail_unfinished(self._folder, describe(error))
@@ -80,6 +80,8 @@ class Worker:
         task, data = self._task, self._data(0)
         if data.training_fingerprint != task.training_fingerprint:
             raise InputError(f"{data.label} is not what it was when the sweep was planned.")
+        if encoder_code(target := task.config["encoder"]["_target_"]) != task.encoder_code:
+            raise InputError(f"{target} has been edited since the sweep was planned.")
         encoder = encoder_factory(task.config["encoder"])
         model = Classifier.seeded(encoder, data.input_shape, len(data.classes), seed=0)
         size = footprint(model, torch.full((2, *data.input_shape), 0.5))
@@ -89,7 +91,7 @@ class Worker:
     def _run_pack(self, pack: list[TaskJob]) -> None:
         self._check_stop()
         x, y, indices = self._data(0).training_set({job.seed for job in pack})
-        if any(job.rows and job.needs_training(self._folder.job(job.id)) for job in pack):
+        if any(job.rows and self._folder.job(job.id).needs_training for job in pack):
             self._train(pack, x, y, indices)
         self._trained += len(pack)
         for job in pack:
@@ -136,7 +138,7 @@ class Worker:
     def _measure(self, job: TaskJob, x: torch.Tensor, y: torch.Tensor, rows: torch.Tensor) -> None:
         folder, data = self._folder.job(job.id), self._data(0)
         model = restore(folder)
-        if folder.summary() is None:
+        if folder.summary(REVISION) is None:
             batches = [(x[part], y[part]) for part in rows.split(_SUMMARY_BATCH)]
             try:
                 summary = summarise_fit(
@@ -144,7 +146,7 @@ class Worker:
                 )
             except InputError as error:  # such as losses that overflow
                 return folder.write_failure(describe(error))
-            folder.write_summary(summary)
+            folder.write_summary(summary, REVISION)
         for name, row in job.rows.items():
             self._check_stop()
             if folder.measured(name):

@@ -1,5 +1,6 @@
 """Train many models on tensors. Sweeps and studies both come through here."""
 
+import gc
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -66,10 +67,11 @@ def fit(
     def fit_within_memory(group: list[Member]) -> list[Fitted]:
         try:
             return fit_pack(group)
-        except (torch.OutOfMemoryError, MemoryError):
-            if len(group) == 1:
+        except (RuntimeError, MemoryError) as error:
+            if len(group) == 1 or not _is_out_of_memory(error):
                 raise
-        # Outside the handler, whose traceback would keep the failed pack's memory.
+        # Only now has the traceback let go of the failed pack.
+        _release(callbacks)
         return [fitted for half in split_evenly(group, 2) for fitted in fit_within_memory(half)]
 
     size = footprint(start(0), x)
@@ -82,7 +84,23 @@ def fit(
         for part in split_evenly(positions, math.ceil(len(positions) / capacity)):
             group = [members[position] for position in part]
             results.update(zip(part, fit_within_memory(group), strict=True))
+            if device.type == "cuda":  # the next pack needs the same memory
+                _release(callbacks)
     return [results[position] for position in range(len(members))]
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    on_cpu = "can't allocate memory" in str(error)
+    return on_cpu or isinstance(error, torch.OutOfMemoryError | MemoryError)
+
+
+def _release(callbacks: Sequence[Callback]) -> None:
+    """A pack is held by its callbacks, and by a cycle with its Trainer."""
+    for callback in callbacks:
+        if isinstance(callback, PackCallback):
+            callback.stages = ()
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def stages(setup: PackSetup) -> list[Stage]:

@@ -17,7 +17,6 @@ from infogap.cli.configs import CONF_DIR
 from infogap.data.module import ShiftedData
 from infogap.data.spec import DataSpec
 
-WEIGHTS = {"vae": "log:1e-5:1:11", "lognormal": "log:1e-5:1:11", "rbm": "log:1e-5:1e-1:11"}
 BASELINES = {
     "plain Lightning": baselines.plain_lightning,
     "tuned loop": baselines.tuned_loop,
@@ -68,9 +67,12 @@ def main():
     for encoder in options.encoders.split(","):
         with tempfile.TemporaryDirectory() as scratch:
             ours, _ = sweep(
-                *(f"encoder={encoder}", f"lambda={WEIGHTS[encoder]}", f"epochs={options.epochs}"),
+                *(f"encoder={encoder}", "lambda=log:1e-5:1:11", f"epochs={options.epochs}"),
                 *("dataset=mnist", f"data_dir={options.data_dir or 'null'}"),
-                *(f"precision={options.precision}", f"output_dir={options.keep or scratch}"),
+                *(
+                    f"precision={options.precision}",
+                    f"output_dir={(options.keep or Path(scratch)) / encoder}",
+                ),
             )
         print(f"{encoder:10} {'infogap':22}{ours:7.0f} s", flush=True)
         for name, train in BASELINES.items():

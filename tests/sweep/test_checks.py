@@ -50,7 +50,7 @@ def test_log_ranges_hit_the_decades_exactly(variants):
 
 
 def test_a_key_reaches_the_encoders_that_have_it(variants):
-    vae, rbm = variants("encoder=vae,rbm", "encoder.k=3")
+    vae, rbm = variants("encoder=[vae,rbm]", "encoder.k=3")
     assert "k" not in vae.config["encoder"]
     assert rbm.config["encoder"]["k"] == 3
 
@@ -115,6 +115,9 @@ def test_quoted_text_survives_hydra_and_omegaconf(text):
         ("seed=1.5", "seed must be"),
         ("seed=range(1000000000)", "limit of 50,000"),
         ("seed=range(300) lambda=log:1e-3:1:300", "limit of 50,000"),
+        ("seed=range(0,5,0)", "Cannot sweep seed"),
+        ("xseed=1", "Unknown key 'xseed'"),
+        ("encoder={a:1}", "Unknown encoder"),
         ("epochs=0", "epochs must be"),
         ("batch_size=true", "batch_size must be"),
         ("precision=16", "one of auto, 32"),

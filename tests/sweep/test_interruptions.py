@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from commands import Sweep, run, write_to_full_disk
+from commands import OFTEN, Sweep, run, wait_for, write_to_full_disk
 
 KILLS = int(os.environ.get("INFOGAP_KILLS", "3"))
 GRID = (
@@ -16,7 +16,6 @@ GRID = (
     *("encoder.units=32", "encoder.hidden=[32]", "test_size=200", "measure.draws=4"),
     "output_dir=out",
 )
-OFTEN = {"infogap.training.checkpoint.SECONDS_BETWEEN_CHECKPOINTS": 0.02}
 
 
 def outcome(cwd):
@@ -31,13 +30,6 @@ def uninterrupted(tmp_path_factory):
     cwd, started = tmp_path_factory.mktemp("whole"), time.monotonic()
     run(cwd, *GRID)
     return outcome(cwd), time.monotonic() - started
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 100
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 def is_gone(process):

@@ -3,14 +3,14 @@
 import sys
 
 import pytest
-from commands import TINY, run
+from commands import OFTEN, TINY, Sweep, run, wait_for
 
 import infogap
 from infogap.errors import InputError
+from infogap.store.folder import OutputFolder
 
 ENCODER = """
 import os, signal, torch
-from own_helper import SCALE
 
 class Linear(torch.nn.Module):
     def __init__(self, input_shape, units, fate):
@@ -18,6 +18,10 @@ class Linear(torch.nn.Module):
         self.mean, self.fate = torch.nn.Linear(784, units), fate
 
     def forward(self, x):
+        from own_helper import SCALE
+
+        if len(x) == 100 and self.fate == "stumbles" and os.path.exists("stumble"):
+            raise OSError("for now")
         if len(x) == 100 and self.fate == "raises":
             raise ZeroDivisionError("as asked")
         if len(x) == 100 and self.fate == "dies":
@@ -64,6 +68,22 @@ def test_an_error_or_a_dead_worker_ends_no_other_job(home):
     assert results.failure["dies"].str.contains("killed by SIGKILL").tolist() == [True, True]
     assert all(job in ended.err for job in results.job[["raises", "dies"]])
     assert "Traceback" not in ended.err
+    packs = OutputFolder(home / "out").packs().values()
+    assert sorted(len(pack["members"]) for pack in packs) == [1, 1, 2, 2]
+
+
+def test_a_failure_that_passes_keeps_the_checkpoint(home):
+    arguments = (*(it for it in COMMON if it != "epochs=2"), "epochs=300", "encoder.fate=stumbles")
+    sweep = Sweep(home, *arguments, patches=OFTEN)
+    wait_for(lambda: any(home.glob("out/work/*/*.npz")))
+    sweep.process.terminate()
+    assert sweep.wait().status == 143
+    (home / "stumble").touch()
+    assert "OSError: for now" in run(home, *arguments, status=1).err
+    assert any(home.glob("out/work/*/*.npz"))
+    (home / "stumble").unlink()
+    run(home, *arguments)
+    assert not any(home.glob("out/work/*"))
 
 
 def test_mistakes_in_own_files_are_named(home):

@@ -1,6 +1,8 @@
 """Placement: how jobs are split into packs, and which devices get them."""
 
 import random
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -65,6 +67,7 @@ def test_one_large_job_gets_every_core_and_a_small_one_does_not():
 
 
 def test_devices_choose_among_the_visible_gpus(monkeypatch):
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
     assert find_slots("auto", "auto") == gpus(4)
     assert find_slots("gpu", 2) == gpus(2)
@@ -88,3 +91,26 @@ def test_the_cpu_quota_limits_the_cores(monkeypatch):
 def test_two_workers_on_one_gpu(tmp_path):
     run(tmp_path, *TINY, "encoder=vae,lognormal,rbm", "seed=0,1", "devices=[0,0]", "output_dir=out")
     assert infogap.read_results(tmp_path / "out").status.tolist() == ["ok"] * 12
+
+
+WATCHED_SWEEP = """
+import os, sys, threading, torch
+command, real = os.getpid(), torch._C._cuda_getDeviceCount
+def watched():
+    assert os.getpid() != command, "CUDA was started before the fork"
+    return real()
+torch._C._cuda_getDeviceCount = watched
+import infogap.sweep.sweep
+def check_threads(*_):
+    sys.exit(f"threads: {threading.active_count()}")
+infogap.sweep.sweep.run_locally = check_threads
+import infogap.run
+infogap.run.main()
+"""
+
+
+@pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="PyTorch has no CUDA")
+def test_the_command_starts_no_cuda_and_no_thread_before_it_forks(tmp_path):
+    command = [sys.executable, "-c", WATCHED_SWEEP, *TINY, "encoder=vae,conv,rbm"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.stderr.strip() == "threads: 1"

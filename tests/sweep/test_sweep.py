@@ -107,7 +107,8 @@ def test_more_values_train_only_the_new_jobs_and_new_measures_train_nothing(copi
 
 
 @pytest.mark.parametrize(
-    "pattern", ["jobs/rbm*/weights.npz", "jobs/vae*/rows/*.json", "jobs/*/config.json", "tests/*"]
+    "pattern",
+    ["jobs/rbm*/weights.npz", "jobs/vae*/rows/*.json", "jobs/*/config.json", "test_sets/*"],
 )
 def test_a_damaged_file_is_named_and_a_rerun_repairs_it(copied, pattern):
     table, file = (copied / "results.csv").read_bytes(), min(copied.glob(pattern))
@@ -160,6 +161,24 @@ def test_two_sweeps_on_one_folder_both_end_whole(tmp_path):
     sweeps = [Sweep(tmp_path, *TINY, f"seed=0,{seed}", "output_dir=out") for seed in (1, 2)]
     assert [sweep.wait().status for sweep in sweeps] == [0, 0]
     assert pd.read_csv(tmp_path / "out" / "results.csv").seed.tolist() == [0, 0, 1, 1, 2, 2]
+
+
+def test_the_users_own_files_in_an_output_folder_are_never_touched(copied):
+    job = min((copied / "jobs").iterdir())
+    own = [copied / "test_sets" / "cases.json", job / "notes.json", job / ".mine.tmp"]
+    for file in own:
+        file.write_text("[1, 2, 3]")
+    (job / "config.json").write_text("{}")
+    assert "config.json was damaged" in run(copied.parent, *GRID, f"output_dir={copied}").out
+    assert [file.read_text() for file in own] == ["[1, 2, 3]"] * 3
+
+
+def test_a_new_revision_of_the_measures_renews_the_summary_too(copied):
+    names = ("measures.settings", "sweep.tasks", "sweep.worker")
+    patches = {f"infogap.{name}.REVISION": 99 for name in names}
+    run(copied.parent, *TINY, "gap.n=10", f"output_dir={copied}", patches=patches)
+    assert sum(job.summary(99) is not None for job in OutputFolder(copied).jobs()) == 1
+    assert (infogap.read_results(copied).measure_revision == 99).sum() == 2
 
 
 def test_a_folder_of_other_results_is_left_alone(tmp_path):

@@ -1,5 +1,6 @@
 """Packs against the same job alone, and against plain PyTorch loops."""
 
+import weakref
 from functools import partial
 
 import numpy as np
@@ -59,12 +60,15 @@ def assert_same(model, other, tolerance=1e-9):
 
 class PackSizes(PackCallback):
     def __init__(self, largest=99):
-        self.sizes, self.largest = [], largest
+        self.sizes, self.largest, self.failed = [], largest, []
 
     def on_pack_start(self, stages):
+        super().on_pack_start(stages)
+        assert all(pack() is None for pack in self.failed)
         self.sizes.append(len(stages[0].fit.pack))
         if self.sizes[-1] > self.largest:
-            raise torch.OutOfMemoryError
+            self.failed.append(weakref.ref(stages[0].fit.pack))
+            torch.empty(2**60, dtype=torch.uint8)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -185,12 +189,15 @@ class Own(nn.Module):
         self.habit, self.calls = habit, 0
         extra = {"batch_norm": nn.BatchNorm1d(6), "dropout": nn.Dropout()}.get(habit, nn.Identity())
         self.net = nn.Sequential(nn.Flatten(), nn.Linear(16, 6), extra)
+        self.register_buffer("centre", torch.zeros(()))
         self.unused = nn.Parameter(torch.ones(1))
         self.frozen = nn.Parameter(torch.ones(1), requires_grad=False)
 
     def forward(self, x):
         if self.habit == "numpy":
             x = torch.from_numpy(np.sqrt(x.numpy()))
+        if self.habit == "average":
+            self.centre = 0.5 * self.centre + 0.5
         if self.habit == "counter":
             self.calls += 1
         if self.habit == "branch" and x.mean() > 0.5:
@@ -207,6 +214,7 @@ class Own(nn.Module):
         ("plain", True, True),
         ("binary", True, True),
         ("batch_norm", True, True),
+        ("average", True, True),
         ("dropout", False, True),
         ("numpy", False, False),
         ("counter", False, False),
@@ -226,6 +234,8 @@ def test_an_own_encoder_is_packed_where_it_can_be_and_learns(habit, packable, re
         alone.model.encoder.net[1].weight[:3], start.encoder.net[1].weight[:3]
     )
     assert alone.model.encoder.frozen == 1
+    if habit == "average":  # once as the model is built, then at each of 21 steps
+        assert packed[1].model.encoder.centre == 1 - 0.5**22
     if habit == "batch_norm":
         assert alone.model.encoder.net[2].num_batches_tracked == 21
 
