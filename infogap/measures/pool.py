@@ -43,7 +43,8 @@ class PoolBuilder:
     ) -> None:
         self.encoder, self.decoder = encoder, decoder
         self.draws, self.all_labels = draws, all_labels
-        self.risk = MeanMetric(nan_strategy="disable").set_dtype(torch.float64)
+        # Not synced: in a distributed job the pool is this rank's, and no other rank need measure.
+        self.risk = MeanMetric("disable", sync_on_compute=False).set_dtype(torch.float64)
         self.laws: list[Law] = []
         self.labels: list[Tensor] = []
         self.losses: list[Tensor] = []
@@ -86,7 +87,9 @@ class PoolBuilder:
                 done += len(losses)
         losses, predictions = torch.cat(self.losses), torch.cat(self.predictions)
         as_losses(losses)
-        accuracy = MulticlassAccuracy(self.classes, average="micro", validate_args=False)
+        accuracy = MulticlassAccuracy(
+            self.classes, average="micro", validate_args=False, sync_on_compute=False
+        )
         accuracy.update(predictions, labels)
         return Pool(
             risk=float(self.risk.compute()),

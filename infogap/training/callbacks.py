@@ -99,6 +99,10 @@ class MeasureDuringFit(_Measuring):
         self.batches, self.every_n_epochs = batches, every_n_epochs
         self.history: dict[int, Measurement] = {}
 
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # Records of later epochs are another fit's.
+        self.history = {at: it for at, it in self.history.items() if at <= trainer.current_epoch}
+
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         epochs = trainer.current_epoch + 1
         if self.every_n_epochs and epochs % self.every_n_epochs == 0:

@@ -1,7 +1,7 @@
 """A callback that records the information plane of a model's layers as it trains."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from infogap.domains import COUNT, POSITIVE
 from infogap.errors import InputError
 from infogap.measures.binning import binned_information
+from infogap.measures.guard import undisturbed
 from infogap.measures.kernel_density import kernel_density_brackets
 from infogap.measures.plug_in import symbols
 
@@ -104,7 +105,7 @@ class InformationPlane(Callback):
             # A copy, since the next layer may work in place.
             outputs[layer].append(first.to("cpu", copy=True))
 
-        with ExitStack() as hooks, _undisturbed(module):
+        with ExitStack() as hooks, undisturbed(module):
             for layer in self.layers:
                 hooks.enter_context(named[layer].register_forward_hook(partial(keep, layer)))
             for done, x in enumerate(self.x.split(self.batch_size), 1):
@@ -118,18 +119,3 @@ class InformationPlane(Callback):
                             f"{[list(part.shape) for part in parts[done - 1 :]]}."
                         )
         return {layer: torch.cat(parts) for layer, parts in outputs.items()}
-
-
-@contextmanager
-def _undisturbed(module: LightningModule) -> Iterator[None]:
-    """Eval mode, after which each submodule has its own mode, and the random state, back."""
-    modes = {part: part.training for part in module.modules()}
-    device = module.device
-    devices, kind = ([], "cuda") if device.type == "cpu" else ([device], device.type)
-    try:
-        with torch.no_grad(), torch.random.fork_rng(devices, device_type=kind):
-            module.eval()
-            yield
-    finally:
-        for part, training in modes.items():
-            part.training = training

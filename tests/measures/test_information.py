@@ -23,6 +23,8 @@ def assert_holds(bracket, truth, noise):
     """Both ends are estimates, so each may miss by its sampling noise."""
     assert bracket.lower <= bracket.upper
     assert (bracket.lower, bracket.upper) == pytest.approx((truth, truth), abs=noise)
+    # `lower` is capped at `upper`, which would hide an InfoNCE that is too high.
+    assert bracket.infonce == pytest.approx(truth, abs=noise)
 
 
 ROWS = torch.tensor([[0.9, 0.8], [0.2, 0.3]], dtype=torch.float64)

@@ -46,6 +46,13 @@ def test_a_whole_classifier():
         found.risk = 0
 
 
+def test_one_rank_of_a_distributed_job_measures_alone(monkeypatch):
+    alone = measure(DECODER, None, batches(64))
+    # There is no process group, so any attempt to reach the other ranks raises.
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    assert measure(DECODER, None, batches(64)).columns() == alone.columns()
+
+
 def test_the_gap_of_the_accuracy_is_binomial():
     found = measure(DECODER, None, [(X, torch.where(torch.arange(300) < 30, (Y + 1) % 3, Y))])
     assert (found.accuracy, found.accuracy_gap_quantile) == pytest.approx((0.9, 0.06), abs=1e-12)

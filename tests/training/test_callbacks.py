@@ -120,6 +120,16 @@ def test_measuring_during_a_fit_leaves_the_fit_as_it_was(tmp_path):
     assert len(rows) == 3
 
 
+def test_a_second_fit_does_not_keep_the_records_of_the_first():
+    model = Theirs()
+    callback = MeasureDuringFit(model.encode, model.head, loader())
+    for epochs in (2, 1, 1):
+        with torch.random.fork_rng(), quiet_trainer(CPU, [callback], epochs) as trainer:
+            trainer.fit(model, loader())
+    assert list(callback.history) == [1]
+    assert callback.history[1].risk == measure(model.encode, model.head, loader()).risk
+
+
 def test_batches_that_can_be_read_only_once_are_refused():
     with pytest.raises(InputError, match="iterator"):
         MeasureDuringFit(nn.Identity(), None, iter(CLEAN))
