@@ -13,7 +13,7 @@ from infogap.data.classes import class_positions, distinct, find_classes
 from infogap.data.held_out import Batches, Part, TestSet, digest
 from infogap.data.limits import check_size
 from infogap.data.reading import read_source
-from infogap.data.scaling import TableScaling, fit_scaling, missing_notes
+from infogap.data.scaling import TableScaling, fit_scaling, missing_notes, scale_notes
 from infogap.data.shift_text import Recipe
 from infogap.data.source import Samples, listing
 from infogap.data.spec import DataSpec
@@ -158,7 +158,8 @@ class ShiftedData(LightningDataModule):
                     f"{subject} shares groups with the training data: {listing(shared)}. Remove "
                     "them from one side, or rename them if they are not the same."
                 )
-        self.notes += [f"{subject}: {it}" for it in missing_notes(samples.x, self._pool.scaling)]
+        for find_notes in (missing_notes, scale_notes):
+            self.notes += [f"{subject}: {it}" for it in find_notes(samples.x, self._pool.scaling)]
         if size is not None:
             if (count := splits.as_count(size, len(y))) > len(y):
                 raise InputError(f"test_size={size}, but {self.label} has {len(y):,} test samples.")

@@ -14,6 +14,7 @@ import numpy as np
 from infogap.data.source import Column, Source, listing
 
 MIN_FLATTENED_PIXELS = 100
+OTHER_SCALE = 20  # the usual scales of pixels lie a factor of 127 or more apart
 
 
 @dataclass(frozen=True)
@@ -171,6 +172,19 @@ def missing_notes(x: np.ndarray, scaling: Scaling) -> list[str]:
         "with the training median for a missing number."
     )
     return [note] if names else []
+
+
+def scale_notes(x: np.ndarray, scaling: Scaling) -> list[str]:
+    """For held-out images that were saved as 0 to 1, say, beside training images of 0 to 255."""
+    if not isinstance(scaling, PixelScaling):
+        return []
+    low, high = float(x.min()), float(x.max())
+    if 1 / OTHER_SCALE < (high - low) / (scaling.white - scaling.black) < OTHER_SCALE:
+        return []
+    return [
+        f"Its pixels span {low:g} to {high:g}, but are read with {scaling.black:g} as black and "
+        f"{scaling.white:g} as white. If they were saved on another scale, its results are wrong."
+    ]
 
 
 def described_scaling(description: Mapping[str, Any]) -> Scaling:

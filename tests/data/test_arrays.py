@@ -41,6 +41,15 @@ def test_dim_images_reach_white(load, npz, white):
 
 
 @pytest.mark.parametrize(
+    ("train", "test", "noted"), [(1, 255, True), (255, 1, True), (1, 3, False), (255, 255, False)]
+)
+def test_held_out_images_on_another_scale_are_noted(load, npz, train, test, noted):
+    other = {"shifted": {"other": str(npz("other.npz", x=PIXELS / test, y=Y))}}
+    data = load("arrays", npz(x=PIXELS / train, y=Y, x_test=PIXELS / test, y_test=Y), other)
+    assert sum("another scale" in note for note in data.notes) == 2 * noted
+
+
+@pytest.mark.parametrize(
     "arrays",
     [
         {"X": X, "Y": Y},
