@@ -59,6 +59,8 @@ class ShiftEffect:
     gap: float
     root_information: float
     jobs: int
+    settled: bool
+    """In most of those jobs, the clean and the shifted gap's intervals do not overlap."""
 
     @property
     def verdict(self) -> Verdict:
@@ -119,7 +121,12 @@ def shift_effects(family: Family) -> list[ShiftEffect]:
         usable = (before > 0).all(axis=0) & (after > 0).all(axis=0) & ~family.collapsed
         if curve.shift != CLEAN and usable.any():
             gap, information = np.median(after[:, usable] / before[:, usable], axis=1)
-            effects.append(ShiftEffect(curve, float(gap), float(information), int(usable.sum())))
+            above = curve.grid("gap_low") > clean.grid("gap_high")
+            below = curve.grid("gap_high") < clean.grid("gap_low")
+            jobs, apart = int(usable.sum()), int((above if gap > 1 else below)[usable].sum())
+            effects.append(
+                ShiftEffect(curve, float(gap), float(information), jobs, 2 * apart > jobs)
+            )
     return effects
 
 

@@ -62,6 +62,9 @@ def _along_lambda(evidence: Evidence) -> Iterator[Finding]:
     if good := by_verdict.get("holds", []):
         ends = span([rho[curve] for curve in good], correlation_text)
         details.append(f"Spearman's ρ is {ends} there, without collapsed jobs.")
+        if level := sum(tested[curve].flat for curve in good):
+            where = _share(level, len(good), "curve")
+            details.append(f"But in {where} the gap is flat, which leaves little to rank.")
     for opening, curves in (
         ("The paper's claim fails for", by_verdict.get("fails")),
         ("The ranking is weak for", by_verdict.get("weak")),
@@ -96,9 +99,16 @@ def _rivals(evidence: Evidence) -> Iterator[Finding]:
         headline = f"Plain −λ ranks it at least as well in {_share(plain, len(tested), 'curve')}."
         detail = f"So a correlation along λ says little about information itself. {by_risk}"
         yield Finding("warning", headline, detail, "ranking")
+        return
+    leads = [r.information.mean - r.minus_lambda.mean for r in tested if r.verdict != "fails"]
+    if leads := [lead for lead in leads if lead > 1e-9]:
+        share = _share(len(leads), len(tested), "curve")
+        detail = f"Its ρ is higher by {span(leads, correlation_text)}. {by_risk}"
+        yield Finding("note", f"√MI ranks it better than plain −λ in {share}.", detail, "ranking")
     else:
-        share = _share(len(tested) - plain, len(tested), "curve")
-        yield Finding("note", f"√MI ranks it better than plain −λ in {share}.", by_risk, "ranking")
+        yield Finding(
+            "note", "Where √MI beats plain −λ, neither ranks the gap.", by_risk, "ranking"
+        )
 
 
 def _across_shifts(evidence: Evidence) -> Iterator[Finding]:
@@ -124,6 +134,11 @@ def _across_shifts(evidence: Evidence) -> Iterator[Finding]:
         f"There the shift multiplies the gap by {span([effect.gap for effect in shown])}, "
         f"and √MI by {span([effect.root_information for effect in shown])}."
     )
+    if unsettled := sum(not effect.settled for effect in shown):
+        detail += (
+            f" That is uncertain in {_share(unsettled, len(shown), 'case')}, "
+            "where the clean and the shifted gap's intervals overlap."
+        )
     rising = any(effect.gap > 1 for effect in shown)
     others = len(evidence.effects) - len(tested)
     rest = f" In {count(others, 'more case')} the gap hardly moves." if others else ""
@@ -155,7 +170,8 @@ def _test_results(curve: Curve, index: int) -> str:
     shift = "" if curve.shift == CLEAN else f"{curve.name}: "
     caveat = ", risk no better than guessing" if risk >= baseline else ""
     needed = samples_needed(curve, index)
-    size = "" if needed is None else f", needs {needed:,} test samples"
+    target = f"for a gap of {curve.family.setting('gap.tolerance'):g}"
+    size = "" if needed is None else f", about {count(needed, 'test sample')} {target}"
     return f"{shift}test accuracy {number(accuracy)}, gap {rough(gap)}{size}{caveat}"
 
 
@@ -198,7 +214,7 @@ def _trouble(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("warning", headline, detail, "results")
     if shaky := [row for row in rows if row.measures.get("gap_unreliable")]:
         headline = f"The gap's interval is unreliable in {_share(len(shaky), len(rows), 'row')}."
-        detail = "The test set is too small for gap_low and gap_high to be trusted."
+        detail = "The test set is too small, for its tails, to trust it or the samples needed."
         yield Finding("warning", headline, detail, "results")
     if failed := {row.job.id for row in rows if row.failure}:
         headline = f"{_share(len(failed), total, 'job').capitalize()} failed."

@@ -53,7 +53,11 @@ def shift_table(evidence: Evidence) -> list[list[Cell]]:
         [
             Cell(effect.curve.family.label),
             Cell(effect.curve.name),
-            Cell(effect.verdict, tone=effect.verdict),
+            Cell(
+                effect.verdict,
+                "" if effect.settled or effect.verdict == "untested" else "uncertain",
+                tone=effect.verdict,
+            ),
             Cell(f"× {number(effect.gap)}"),
             Cell(f"× {number(effect.root_information)}"),
             Cell(str(effect.jobs)),

@@ -74,9 +74,8 @@ def _write_job(folder, settings, data, shifts, results, images):
         for shift in shifts
     }
     resolved = settings | {"data_dir": "/home/someone/data"}
-    job.write_config(
-        {"settings": settings, "fingerprints": {}, "data": data, "rows": rows, "resolved": resolved}
-    )
+    config = {"settings": settings, "fingerprints": {}, "encoder": {}, "data": data, "rows": rows}
+    job.write_config(config | {"resolved": resolved})
     for name, asked in rows.items():
         measures = results(settings | asked["settings"])
         if isinstance(measures, str):

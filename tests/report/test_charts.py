@@ -44,6 +44,14 @@ def test_the_gap_against_n_comes_from_the_stored_losses(tmp_path):
     np.testing.assert_allclose(series.y[-3:], 1.96 * deviation / np.sqrt(series.x[-3:]), rtol=0.005)
 
 
+def test_the_gap_against_n_reaches_what_the_hardest_shift_needs(tmp_path):
+    def results(settings):
+        return plausible(settings) | {"samples_needed": 60_000 if settings["shift"] == "b" else 50}
+
+    folder = make_sweep(tmp_path, results, lambdas=[1e-3], seeds=[0], shifts=["a", "b", "c"])
+    assert charts(folder)["gap_against_n"].rows[0][0].plots[0].series[1].x[-1] == 100_000
+
+
 def test_strengths_of_a_shift_are_in_order_and_other_shifts_apart(tmp_path):
     shifts = ["rotate:30", "clean", "rotate:5", "rotate:30+noise:0.1", "clinic"]
     chart = charts(make_sweep(tmp_path, shifts=shifts, seeds=[0]))["gap_against_shift"]

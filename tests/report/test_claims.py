@@ -81,8 +81,33 @@ def test_information_is_credited_only_where_it_beats_lambda(sweep):
 
     vae, rbm = sweep(humped, encoders=["vae", "rbm"], lambdas=LAMBDAS, shifts=["clean"])
     assert "√MI ranks it better than plain −λ in the one curve" in sentences([vae])
+    assert "Its ρ is higher by 1.80." in sentences([vae])  # −λ has -0.8, without λ = 1
     assert "Plain −λ ranks it at least as well in the one curve" in sentences([rbm])
     assert "√MI ranks the gap well in both curves" in sentences([vae, rbm])
+
+
+def test_information_gets_no_credit_for_being_less_wrong_than_lambda(sweep):
+    rising = by_lambda(gap_quantile=[1, 2, 3, 4], mi_bound=[50, 40, 20, 30])
+    said = sentences(sweep(rising, shifts=["clean"]))
+    assert "ranks it better" not in said
+    assert "neither ranks the gap" in said
+
+
+def test_a_flat_gap_is_named_where_the_claim_holds(sweep):
+    flat = by_lambda(gap_quantile=[0.203, 0.202, 0.201, 0.2], mi_bound=[50, 40, 30, 20])
+    assert "But in the one curve the gap is flat" in sentences(sweep(flat, shifts=["clean"]))
+
+
+@pytest.mark.parametrize(("reach", "settled"), [(1.05, True), (1.4, False)])
+def test_a_shifts_verdict_is_uncertain_within_the_gaps_intervals(sweep, reach, settled):
+    def moved(settings):
+        gap = 0.2 if settings["shift"] == "clean" else 0.26
+        return {"gap_quantile": gap, "gap_low": gap / reach, "gap_high": gap * reach}
+
+    families = sweep(moved)
+    (effect,) = shift_effects(families[0])
+    assert (effect.verdict, effect.settled) == ("fails", settled)
+    assert ("intervals overlap" not in sentences(families)) == settled
 
 
 def test_one_seed_is_never_certain(sweep):
@@ -126,6 +151,7 @@ def test_lambda_is_chosen_on_validation_among_sound_jobs(sweep):
     assert families[0].lambdas[choose_lambda(families[0]).index] == 1e-2
     assert samples_needed(families[0].curves[0], 2) == 3000
     assert "chooses λ = 0.01 for vae" in sentences(families)
+    assert "about 3,000 test samples for a gap of 0.05" in sentences(families)
     assert "1 of 15 jobs failed" in sentences(families)
 
 

@@ -8,7 +8,7 @@ from infogap.measures.gap import gap_quantiles
 from infogap.report.chart import Guide, Panel, Plot, Scale, Series
 from infogap.report.charts import parts
 from infogap.report.charts.parts import Looks, over_seeds
-from infogap.report.choice import shown_lambda
+from infogap.report.choice import samples_needed, shown_lambda
 from infogap.report.curves import CLEAN, Curve, Family, grouped
 from infogap.report.wording import number, printable, shorten
 from infogap.store.job import Record
@@ -79,11 +79,12 @@ def gap_against_shift(family: Family, kind: str, ladder: dict[Curve, str]) -> Pa
 def gap_against_n(family: Family, looks: Looks) -> Panel:
     """From the stored losses of the first few seeds."""
     index, delta = shown_lambda(family), family.setting("gap.delta")
-    needed = np.fmax.reduce(family.grid("samples_needed")[index], initial=10_000)
+    curves = family.curves[:MOST_SHIFTS]
+    needed = max(10_000, *(samples_needed(curve, index) or 0 for curve in curves))
     largest = min(10.0 ** np.ceil(np.log10(needed)), 1e7)
     sizes = np.geomspace(10, largest, 7).round()
     series = []
-    for curve in family.curves[:MOST_SHIFTS]:
+    for curve in curves:
         rows = [row for row in curve.rows_at(index) if row.job.measured(row.id)][:MOST_SEEDS]
         if rows:
             gaps = [gap_quantiles(r.job.losses(r.id), map(int, sizes), delta) for r in rows]
