@@ -95,7 +95,8 @@ class ShiftedData(LightningDataModule):
         spec, source, train = self.spec, self._source, self._source.train
         y = class_positions(train.y, self.classes, self.label)
         group_names, groups = ([], None) if train.groups is None else distinct(train.groups)
-        splitter, rest = splits.Splitter(y, groups, self.classes), np.arange(len(y))
+        together = self._groups_of_copies() if groups is None else groups
+        splitter, rest = splits.Splitter(y, together, self.classes), np.arange(len(y))
         if source.test is None:
             splitter.check_class_sizes(self.label)
             test, rest = splitter.set_aside(
@@ -136,6 +137,22 @@ class ShiftedData(LightningDataModule):
                 "and those of one group are not, so it may be too small."
             )
         return test_part
+
+    def _groups_of_copies(self) -> np.ndarray | None:
+        """Copies of one image would leak across a split. A table's rows may be equal by chance."""
+        if self.kind != "images" or not self._is_own:
+            return None
+        groups = splits.groups_of_copies(self._source.train.x)
+        if not (copies := len(groups) - len(np.unique(groups))):
+            return None
+        self.notes.append(
+            f"{copies:,} images are exact copies of others. They stay on one side of every split."
+        )
+        return groups
+
+    @property
+    def _is_own(self) -> bool:
+        return self._source.train_size is None
 
     def _train_size(self) -> int:
         size, left = self.spec.train_size, len(self._pool.rows)
@@ -183,13 +200,15 @@ class ShiftedData(LightningDataModule):
         self.test_sets = [TestSet(parts[it.base], it, contents[it.base]) for it in recipes]
         for test_set in self.test_sets:
             test_set.try_own_shifts()
-        is_own = self._source.train_size is None
-        trained_on = set(self._pool.sample_hashes() if is_own and self.kind == "images" else ())
+        trained_on = set(self._pool.sample_hashes() if self._is_own else ())
+        if self.kind == "table" and len(trained_on) < 0.9 * len(self._pool.rows):
+            trained_on.clear()  # with so few possible rows, equal ones come by chance
+        what = "images" if self.kind == "images" else "rows"
         for name, part in parts.items():
             if trained_on and (copies := sum(it in trained_on for it in part.sample_hashes())):
                 self.notes.append(
-                    f"{name or 'The test set'} has {copies:,} images that are exact copies of "
-                    "training images, so its results are too good."
+                    f"{name or 'The test set'} has {copies:,} {what} that are exact copies of "
+                    f"training {what}, so its results may be too good."
                 )
             if absent := splits.absent_classes(part.y[part.rows], self.classes):
                 self.notes.append(f"{name or 'The test set'} has no sample of {listing(absent)}.")

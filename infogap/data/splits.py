@@ -1,5 +1,6 @@
 """Which samples are tested on, validated on and trained on."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -105,8 +106,8 @@ class Splitter:
         if not len(taken) or absent_classes(self.y[left], self.classes):
             advice = " Set val_size=0." if key == "val_size" else ""
             raise InputError(
-                f"dataset.group: there are too few groups to fill {key} and still train on every "
-                f"class.{advice}"
+                f"There are too few groups (dataset.group, or distinct images) to fill {key} and "
+                f"still train on every class.{advice}"
             )
         return rest[taken], left
 
@@ -121,6 +122,13 @@ class Splitter:
                 f"{subject} has only one sample of {listing(single)}, too few to both train and "
                 f"test on. {advice}"
             )
+
+
+def groups_of_copies(x: np.ndarray) -> np.ndarray:
+    """For each sample, the position of the first one that equals it."""
+    first: dict[bytes, int] = {}
+    digests = (hashlib.sha256(sample.tobytes()).digest() for sample in x)
+    return np.array([first.setdefault(digest, row) for row, digest in enumerate(digests)])
 
 
 def absent_classes(y: np.ndarray, classes: Sequence[str]) -> list[str]:

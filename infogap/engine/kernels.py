@@ -1,6 +1,5 @@
 """Faster stand-ins for a few of PyTorch's functions, swapped in while a step is recorded."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -27,7 +26,7 @@ class FastKernels(TorchFunctionMode):
     def __init__(self, device: torch.device, *, bfloat16: bool) -> None:
         super().__init__()
         self._bfloat16 = bfloat16
-        self._stand_ins: dict[Any, Callable[..., Tensor]] = {functional.linear: self._linear}
+        self._stand_ins: dict[object, Any] = {functional.linear: self._linear}
         if bfloat16:
             self._stand_ins[Tensor.matmul] = self._matmul
             self._stand_ins[functional.conv2d] = self._conv2d

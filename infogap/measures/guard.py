@@ -33,6 +33,8 @@ def undisturbed(*parts: object) -> Iterator[None]:
         stack.enter_context(torch.no_grad())
         for kind in ("cpu", "cuda") if gpus else ("cpu",):
             stack.enter_context(torch.autocast(kind, enabled=False))
+        if gpus:
+            stack.enter_context(_convolutions_in_float32())
         if any(callable(part) and _module_of(part) is None for part in parts):
             # A plain function hides its modules, so they are switched when it first calls them.
             stack.enter_context(register_module_forward_pre_hook(switch_to_eval))
@@ -44,6 +46,17 @@ def undisturbed(*parts: object) -> Iterator[None]:
         finally:
             for module, training in modes.items():
                 module.training = training
+
+
+@contextmanager
+def _convolutions_in_float32() -> Iterator[None]:
+    """By default cuDNN rounds their inputs to TF32."""
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before
 
 
 def device_of(part: object) -> torch.device | None:

@@ -61,6 +61,8 @@ def measure_pool(
     pool: Pool, decoder: Decoder | None, prior: Prior, settings: MeasureSettings
 ) -> Measurement:
     losses, n, delta = pool.losses.double(), settings.n, settings.delta
+    if len(losses) < 2:
+        raise InputError("The batches hold one sample, which says nothing of a gap.")
     interval = gap_interval(losses, n, delta)
     columns: Fields = {}
     parts: Fields = {}
@@ -74,7 +76,7 @@ def measure_pool(
     return Measurement(
         risk=pool.risk,
         accuracy=pool.accuracy,
-        loss_std=float(losses.std()) if len(losses) > 1 else None,
+        loss_std=float(losses.std()),
         pool_size=len(losses),
         gap_quantile=interval.quantile,
         gap_quantile_paper=gap_quantile_paper(losses, n, delta),
@@ -90,7 +92,7 @@ def measure_pool(
 
 
 def _information_of(law: Law, prior: Law | None, samples: int) -> tuple[Fields, Fields]:
-    if min(samples, law.shape[0]) < 2:
+    if samples == 0:
         return {"mi_bound": variational_bound(law, prior)}, {}
     prior_kl = math.inf if prior is None else variational_bound(law, prior)
     bracket = information_bracket(law, samples, prior_kl)

@@ -17,7 +17,7 @@ class Measurement:
 
     risk: float
     accuracy: float
-    loss_std: float | None
+    loss_std: float
     pool_size: int
 
     gap_quantile: float

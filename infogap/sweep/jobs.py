@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -155,8 +156,12 @@ def _cells(config: Config) -> dict[str, Any]:
     return {
         key: json.dumps(value, separators=(",", ":")) if isinstance(value, list) else value
         for key, value in flatten(config).items()
-        if not key.startswith(_RECORDED_ONLY)
+        if not key.startswith(_RECORDED_ONLY) and not _is_path(value)
     }
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str) and Path(value).is_absolute()
 
 
 def _try_encoder(variant: Variant, data: ShiftedData) -> Footprint:

@@ -164,11 +164,10 @@ class Worker:
 
     def _measure_now(self, model: Classifier) -> list[dict[str, Any]]:
         settings = asdict(MeasureSettings(**self._task.evaluations[0]["measure"]))
-        measure = partial(
-            infogap.measure, model.encoder, model.decoder, prior=model.prior(), **settings
-        )
+        measure = partial(infogap.measure, model.law, model.decoder, prior=model.prior, **settings)
         return [
-            {"shift": it.shift} | measure(it.batches()).columns() for it in self._data(0).test_sets
+            {"shift": test_set.shift} | measure(batches=test_set.batches()).columns()
+            for test_set in self._data(0).test_sets
         ]
 
     def _data(self, evaluation: int) -> ShiftedData:

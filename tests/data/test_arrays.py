@@ -146,3 +146,15 @@ def test_a_damaged_file_is_named(npz):
         file.write_bytes(damaged)
         with pytest.raises(InputError, match="Cannot read"):
             read_arrays(file)
+
+
+def test_copies_of_an_image_stay_on_one_side_of_the_split(load, npz):
+    data = load("arrays", npz(x=np.tile(PIXELS, (3, 1, 1, 1)), y=np.tile(Y, 3)))
+    _, counts = np.unique(data.test_sets[0].samples % 30, return_counts=True)
+    assert set(counts) == {3}
+    assert any("60 images are exact copies" in note for note in data.notes)
+
+
+def test_test_rows_that_repeat_training_rows_get_a_note(load, npz):
+    notes = load("arrays", npz(x=X, y=Y, x_test=X, y_test=Y)).notes
+    assert any("27 rows that are exact copies" in note for note in notes)

@@ -73,13 +73,13 @@ def test_every_colour_mode_gives_the_same_pixels(tmp_path, save_image, mode, suf
 
 
 def test_sixteen_bits_are_scaled_and_not_clipped(load, tmp_path, save_image):
-    for index in range(5):
-        save_image(tmp_path / f"mixed/a/{index}.png", GREY)
-        save_image(tmp_path / f"mixed/b/{index}.tif", GREY.astype(np.uint16) * 257)
+    for part in ("train", "test"):
+        save_image(tmp_path / f"mixed/{part}/a/0.png", GREY)
+        save_image(tmp_path / f"mixed/{part}/b/0.tif", GREY.astype(np.uint16) * 257)
         for label in "ab":
-            save_image(tmp_path / f"twelve/{label}/{index}.png", GREY.astype(np.uint16) * 16)
+            save_image(tmp_path / f"twelve/{part}/{label}/0.png", GREY.astype(np.uint16) * 16)
     for name, white in (("mixed", 255), ("twelve", GREY.max())):
-        x = load("folder", tmp_path / name).training_set([0])[0]
+        x = load("folder", tmp_path / name, val_size=0).training_set([0])[0]
         np.testing.assert_allclose(x, np.broadcast_to(GREY / white, x.shape), atol=1e-6)
 
 

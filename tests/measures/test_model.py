@@ -96,11 +96,17 @@ def test_other_precisions(dtype):
     assert found.losses.dtype == torch.promote_types(dtype, torch.float32)
 
 
-@pytest.mark.parametrize("size", [1, 2, 3])
+def test_one_sample_is_refused():
+    with pytest.raises(InputError, match="one sample"):
+        measure(noisy, DECODER, [(X[:1], Y[:1])], STANDARD)
+
+
+@pytest.mark.parametrize("size", [2, 3])
 def test_tiny_pools(size):
     found = measure(noisy, DECODER, [(X[:size], Y[:size])], STANDARD, theorem=True)
     assert found.gap_unreliable
-    assert (found.loss_std is None) == (found.mi_lower is None) == (size == 1)
+    assert found.loss_std > 0
+    assert found.mi_lower is not None
     assert not any(isinstance(c, float) and math.isnan(c) for c in found.columns().values())
 
 
