@@ -43,7 +43,9 @@ def home(page, tmp_path, monkeypatch):
 
 
 @each_page
-@pytest.mark.filterwarnings("ignore:::pytorch_lightning")
+@pytest.mark.filterwarnings(  # what a stock Trainer says of its machine and of itself
+    "ignore::lightning_fabric.utilities.warnings.PossibleUserWarning", "ignore:.*LeafSpec"
+)
 def test_python_examples_run(page, home):
     namespace = {"__name__": "example"}
     for language, text in blocks(page):

@@ -65,7 +65,8 @@ def test_sigkill_at_random_moments_ends_with_the_uninterrupted_results(
 
 
 @pytest.mark.parametrize(
-    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)]
+    ("send", "number"),
+    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM), (os.killpg, signal.SIGTERM)],
 )
 def test_a_signal_saves_and_leaves_no_process(uninterrupted, tmp_path, send, number):
     sweep = training(tmp_path)
