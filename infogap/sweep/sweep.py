@@ -10,7 +10,6 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
-import psutil
 import torch
 
 from infogap.cli.terminal import console
@@ -34,7 +33,9 @@ from infogap.sweep.tasks import Task
 _SECONDS_FOR_WANDB = 600
 
 
-def run_sweep(variants: Sequence[Variant], user_dirs: list[Path], hydra: HydraRun) -> int:
+def run_sweep(
+    variants: Sequence[Variant], user_dirs: list[Path], hydra: HydraRun, started: float
+) -> int:
     """Returns the exit status, which is 0 only if every job is ``ok``."""
     shared, out = variants[0].config, console()
     torch.set_num_threads(1)  # a pool of threads would not survive the fork
@@ -63,7 +64,7 @@ def run_sweep(variants: Sequence[Variant], user_dirs: list[Path], hydra: HydraRu
                         run_locally(folder, tasks, place)
                     elif tasks:
                         run_on_cluster(folder, tasks, place)
-                status = _conclude(folder, jobs)
+                status = _conclude(folder, jobs, started)
         except Interrupted:
             write_results(folder, read_rows([folder]))
             out.print(
@@ -73,7 +74,7 @@ def run_sweep(variants: Sequence[Variant], user_dirs: list[Path], hydra: HydraRu
     return status
 
 
-def _conclude(folder: OutputFolder, jobs: list[Job]) -> int:
+def _conclude(folder: OutputFolder, jobs: list[Job], started: float) -> int:
     out = console()
     folder.clear_finished_work()
     rows = read_rows([folder])
@@ -83,7 +84,7 @@ def _conclude(folder: OutputFolder, jobs: list[Job]) -> int:
     print_summary(own, out)
     _print_failures(own)
     report = write_report([folder], rows=rows)
-    out.print(f"Done in {time.time() - psutil.Process().create_time():.0f} s.")
+    out.print(f"Done in {time.monotonic() - started:.0f} s.")
     figure = folder.path / "figures" / "gap_and_information.png"
     for name, path in (("Results", results), ("Figure", figure), ("Report", report)):
         if path.exists():

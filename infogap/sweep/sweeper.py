@@ -1,6 +1,7 @@
 """The Hydra sweeper. It imports PyTorch only once every job has passed its checks."""
 
 import sys
+import time
 
 from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
@@ -23,6 +24,7 @@ class PackSweeper(Sweeper):
         self._hydra = HydraRun(config, hydra_context, task_function)
 
     def sweep(self, arguments: list[str]) -> None:
+        started = time.monotonic()
         try:
             with interruptible():
                 grid = Grid(self._hydra.context.config_loader)
@@ -30,6 +32,6 @@ class PackSweeper(Sweeper):
 
                 from infogap.sweep.sweep import run_sweep
 
-                sys.exit(run_sweep(variants, grid.user_dirs, self._hydra))
+                sys.exit(run_sweep(variants, grid.user_dirs, self._hydra, started))
         except Interrupted as stop:
             sys.exit(stop.exit_status)

@@ -185,3 +185,12 @@ def test_a_folder_of_other_results_is_left_alone(tmp_path):
     (tmp_path / "results.csv").write_text("mine")
     assert "no sweep wrote" in run(tmp_path, *TINY, "output_dir=.", status=2).err
     assert (tmp_path / "results.csv").read_text() == "mine"
+
+
+def test_wandb_gets_a_run_for_each_job_and_the_sweep_says_how_to_sync(tmp_path):
+    offline = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "HOME": str(tmp_path)}
+    ended = run(tmp_path, *TINY, "seed=0,1", "logger=wandb", "output_dir=out", environment=offline)
+    assert "3 runs logged offline" in ended.out
+    assert "wandb sync" in ended.out
+    assert "wandb" not in ended.err
+    assert len(list(tmp_path.glob("out/wandb/**/offline-run-*/*.wandb"))) == 3
