@@ -1,5 +1,6 @@
 """``python -m infogap.run``: one job or a sweep. ``--help`` lists the common keys."""
 
+import os
 import sys
 
 import hydra
@@ -20,6 +21,9 @@ def task(config: DictConfig) -> None:
 
 
 def main() -> None:
+    # Read as PyTorch loads. At the default, a job with several threads spins so long between
+    # kernels that it runs twenty times slower when another program wants a core.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     with plain_errors(), hydra_errors(), launchers_named():
         sys.argv[1:] = for_hydra(sys.argv[1:])
         task()

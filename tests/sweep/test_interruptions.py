@@ -50,13 +50,14 @@ def test_sigkill_at_random_moments_ends_with_the_uninterrupted_results(
     expected, seconds = uninterrupted
     moments, kills = random.Random(KILLS), 0
     while kills < KILLS:
-        cwd = tmp_path_factory.mktemp("killed")
+        cwd, started = tmp_path_factory.mktemp("killed"), time.monotonic()
         while kills < KILLS:
             sweep = Sweep(cwd, *GRID, patches=OFTEN)
             sweep.process.join(moments.uniform(0.1, 0.9) * seconds)
             with suppress(ProcessLookupError):
                 moments.choice([os.kill, os.killpg])(sweep.process.pid, signal.SIGKILL)
-            if sweep.wait().status == 0:
+            if sweep.wait().status == 0:  # too late, so aim earlier if the machine has got faster
+                seconds = min(seconds, time.monotonic() - started)
                 break
             kills += 1
         run(cwd, *GRID)
