@@ -37,11 +37,14 @@ class Tracker:
 
     def send_job(self, job: JobFolder) -> None:
         """Log a job as it stands. Sending it again changes nothing unless it has new rows."""
+        self._log_job(job, upload=True)
+
+    def _log_job(self, job: JobFolder, *, upload: bool) -> None:
         if self._errors_running < _MOST_ERRORS_RUNNING:
             with self._noting_errors():
                 if rows := job_rows(job):
                     self._put(job.id, job_run(rows))
-                    if not self._offline_because:
+                    if upload and not self._offline_because:
                         self._uploader.nudge()
 
     def finish(self) -> list[str]:
@@ -60,10 +63,7 @@ class Tracker:
     def _finish(self) -> list[str]:
         reachable = self._uploader.settle()
         for job in self._folder.jobs():
-            if self._errors_running < _MOST_ERRORS_RUNNING:
-                with self._noting_errors():
-                    if rows := job_rows(job):
-                        self._put(job.id, job_run(rows))
+            self._log_job(job, upload=False)
         if not (rows := read_rows([self._folder])):
             self.succeeded = True
             return ["W&B: there are no results to send yet."]
