@@ -1,5 +1,6 @@
 """Child processes that never outlive the command."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -37,6 +38,20 @@ def interruptible() -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """Keep what is imported here from the garbage collector, whose visits cost a command seconds.
+
+    It would walk PyTorch's objects as they load, in each forked worker, and again at the exit.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def start(target: Callable[..., None], *arguments: Any) -> BaseProcess:

@@ -12,6 +12,8 @@ from infogap.laws import Gaussian
 class ConvEncoder(nn.Module):
     """U | x ~ N(μ(x), σ²(x)), from convolutions that each halve the image."""
 
+    tolerates_bfloat16 = True
+
     def __init__(
         self, input_shape: Sequence[int], units: int = 64, hidden: Sequence[int] = (32, 64, 128)
     ) -> None:

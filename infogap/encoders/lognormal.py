@@ -17,6 +17,8 @@ class LogNormalEncoder(nn.Module):
     The prior is log-normal too, with a trained μ and σ for each unit.
     """
 
+    tolerates_bfloat16 = True
+
     def __init__(
         self,
         input_shape: Sequence[int],

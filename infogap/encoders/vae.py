@@ -11,6 +11,8 @@ from infogap.laws import Gaussian
 class GaussianEncoder(nn.Module):
     """U | x ~ N(μ(x), σ²(x)), with the prior N(0, I)."""
 
+    tolerates_bfloat16 = True
+
     def __init__(
         self, input_shape: Sequence[int], units: int = 256, hidden: Sequence[int] = (512,)
     ) -> None:

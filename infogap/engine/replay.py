@@ -1,24 +1,39 @@
 """Record a training step once, then replay it without Python, ``vmap`` or autograd."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor, fx
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from infogap.engine.cpu_calls import use_quick_calls
+from infogap.engine.rounded_weights import RoundedWeights
+from infogap.engine.tidy import tidy
+
 Step = Callable[..., None]
 """Takes tensors, and updates others in place."""
 
 
-def record(step: Step, example: Iterable[Tensor], state: Iterable[Tensor]) -> Step:
+def record(
+    step: Step,
+    example: Iterable[Tensor],
+    state: Sequence[Tensor],
+    rounded: RoundedWeights | None = None,
+) -> Step:
     """A step for arguments shaped like `example`: a CUDA graph, or on a CPU a flat list of kernels.
 
     Recording runs the step, so `state` must list all that it updates, to be put back.
     """
     arguments = [argument.clone() for argument in example]
     with _restored(state):
-        module = _trace(step, arguments)
+        module = make_fx(lambda *values: step(*values))(*arguments)
+        tidy(module.graph, state)
+        if rounded:
+            rounded.rewrite(module.graph)
+        if arguments[0].is_cpu:
+            use_quick_calls(module.graph)
+        module.recompile()
         flat = torch.no_grad()(module.forward)
         # A graph cannot hold a copy from the host, as when a model makes a tensor from a list.
         can_capture = arguments[0].is_cuda and not _touches_the_host(module.graph)
@@ -35,32 +50,9 @@ def _restored(state: Iterable[Tensor]) -> Iterator[None]:
             tensor.copy_(before)
 
 
-def _trace(step: Step, arguments: list[Tensor]) -> fx.GraphModule:
-    module = make_fx(lambda *values: step(*values))(*arguments)
-    _drop_identities(module.graph)
-    module.graph.eliminate_dead_code()
-    module.recompile()
-    return module
-
-
 def _touches_the_host(graph: fx.Graph) -> bool:
     values = (node.meta.get("val") for node in graph.nodes)
     return any(isinstance(value, Tensor) and value.device.type == "cpu" for value in values)
-
-
-def _drop_identities(graph: fx.Graph) -> None:
-    """``vmap`` and autograd leave many views that change nothing, and each costs microseconds."""
-    aten = torch.ops.aten
-    copies = {aten.detach.default, aten.alias.default}
-    reshapes = {aten.view.default, aten._unsafe_view.default, aten.expand.default}
-    for node in graph.nodes:
-        if node.target in copies or (node.target in reshapes and _keeps_shape(node)):
-            node.replace_all_uses_with(node.args[0])
-
-
-def _keeps_shape(node: fx.Node) -> bool:
-    before, after = node.all_input_nodes[0].meta.get("val"), node.meta.get("val")
-    return before is not None and after is not None and before.shape == after.shape
 
 
 def _capture(flat: Step, arguments: list[Tensor]) -> Step:

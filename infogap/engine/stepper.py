@@ -11,6 +11,7 @@ from infogap.engine.kernels import FastKernels
 from infogap.engine.optimisers import Optimiser
 from infogap.engine.pack import Pack
 from infogap.engine.replay import Step, record
+from infogap.engine.rounded_weights import FEWEST_UPDATES, RoundedWeights
 from infogap.seeding import stream_seed
 
 Outcome = tuple[Tensor | dict[str, Tensor], Tensor]
@@ -21,7 +22,10 @@ Rule = Callable[..., Outcome]
 
 
 class Stepper:
-    """With ``replay=False`` each step runs the model's own Python, on PyTorch's own kernels."""
+    """With ``replay=False`` each step runs the model's own Python, on PyTorch's own kernels.
+
+    ``steps`` is the length of the whole training, which decides what is worth compiling.
+    """
 
     def __init__(
         self,
@@ -32,17 +36,24 @@ class Stepper:
         optimiser: Optimiser,
         totals: Tensor,
         *,
+        steps: int,
         replay: bool,
         bfloat16: bool,
     ) -> None:
         self._pack, self._rule, self._weights = pack, rule, weights
         self._batches, self._optimiser, self._totals = batches, optimiser, totals
         self._replay, self._bfloat16 = replay, bfloat16
+        updates = steps * sum(map(Tensor.numel, optimiser.parameters.values()))
+        # PyTorch's own Adam can use several threads, which then gains more.
+        repays = bfloat16 and updates >= FEWEST_UPDATES and torch.get_num_threads() == 1
+        self._rounded = RoundedWeights() if repays else None
         self._recorded: dict[int, Step] = {}
 
     def run(self, epoch: int, block: int) -> None:
         """Train on one block, and add the rule's values, summed over samples, to ``totals``."""
         steps = [(self._step_for(*batch), batch) for batch in self._batches.block(epoch, block)]
+        if self._rounded:
+            self._rounded.refresh()
         # Layers such as dropout use the global generator. They train alone, so with one seed.
         seed = stream_seed(self._batches.seeds[0], epoch, block, "layers")
         with torch.random.fork_rng(self._gpus):
@@ -63,7 +74,7 @@ class Stepper:
         if size not in self._recorded:
             state = [*self._pack.tensors.values(), *self._optimiser.state.values(), self._totals]
             with torch.random.fork_rng(self._gpus):
-                self._recorded[size] = record(self._step, (rows, noise), state)
+                self._recorded[size] = record(self._step, (rows, noise), state, self._rounded)
         return self._recorded[size]
 
     def _step(self, rows: Tensor, noise: Tensor) -> None:

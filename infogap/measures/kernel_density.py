@@ -16,8 +16,9 @@ from torch import Tensor
 
 from infogap.domains import FINITE, POSITIVE
 from infogap.errors import InputError
-from infogap.measures.pairwise import LOG2_E, product, tile_side
+from infogap.measures.pairwise import tile_side
 from infogap.measures.plug_in import plug_in_entropy, symbols
+from infogap.products import LOG2_E, product
 
 SATURATION = 0.1
 """Nats under log P, from where a bracket says more about P than about the layer."""

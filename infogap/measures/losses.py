@@ -10,7 +10,8 @@ from infogap.errors import InputError
 from infogap.laws import Bernoulli, Gaussian, Law, LogNormal
 from infogap.measures.loss_range import binary_codes
 from infogap.measures.noise_bank import NoiseBank
-from infogap.measures.pairwise import LOG2_E, product, tile_side
+from infogap.measures.pairwise import tile_side
+from infogap.products import LOG2_E, product
 
 Decoder = Callable[[Tensor], Tensor]
 

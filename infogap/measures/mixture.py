@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from infogap.laws import Bernoulli, Gaussian, Law
-from infogap.measures.pairwise import leave_out, log_sum_exp, product, product_dtype, tile_side
+from infogap.measures.pairwise import leave_out, log_sum_exp, product_dtype, tile_side
+from infogap.products import product
 
 ROUNDING = 4e-3  # nats: a product may be trusted while eps times its terms stays under this
 NEGLIGIBLE = 7.0  # what is left out of a sum is under e^-7 of it

@@ -5,15 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-LOG2_E = 1 / math.log(2)  # on a CPU exp2 is four times as fast as exp
-
-
-def product(rows: Tensor, columns: Tensor, bias: Tensor) -> Tensor:
-    """``rows @ columns.T + bias``, without gradients."""
-    if rows.is_cpu and rows.dtype == torch.float32 and torch.backends.mkldnn.is_available():
-        # PyTorch sends float32 products to MKL, which on AMD runs at half of oneDNN's speed.
-        return torch.ops.mkldnn._linear_pointwise(rows, columns, bias, "none", [], "")
-    return torch.addmm(bias, rows, columns.T)
+from infogap.products import LOG2_E, product
 
 
 def product_dtype(device: torch.device) -> torch.dtype:

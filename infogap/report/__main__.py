@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from infogap.cli.terminal import console, plain_errors
 from infogap.errors import InputError
+from infogap.processes import lasting_imports
 
 if TYPE_CHECKING:
     from infogap.store.folder import OutputFolder
@@ -67,10 +68,11 @@ def _send(folder: "OutputFolder", options: argparse.Namespace) -> bool:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    from infogap.report.build import write_report
-    from infogap.report.summary import print_summary
-    from infogap.store.folder import OutputFolder
-    from infogap.store.results import read_rows
+    with lasting_imports():
+        from infogap.report.build import write_report
+        from infogap.report.summary import print_summary
+        from infogap.store.folder import OutputFolder
+        from infogap.store.results import read_rows
 
     with plain_errors():
         folders = [OutputFolder.open(path) for path in options.folders]

@@ -9,6 +9,7 @@ from pathlib import Path
 from omegaconf import OmegaConf
 
 from infogap.cli.terminal import plain_errors
+from infogap.processes import lasting_imports
 from infogap.study.command import listing, parser, plan, study_files
 
 
@@ -24,7 +25,8 @@ def main(arguments: Sequence[str]) -> None:
         if options.cfg:
             print(*(OmegaConf.to_yaml(run.config) for run in runs), sep="---\n", end="")
             return
-        from infogap.study.output import run_all  # after the answers that must be quick
+        with lasting_imports():  # after the answers that must be quick
+            from infogap.study.output import run_all
 
         chosen = runs[0].config["output_dir"]
         run_all(runs, Path(chosen).expanduser() if chosen else _new_folder(runs[0].name))

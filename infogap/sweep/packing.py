@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -16,6 +16,8 @@ from infogap.training.sizing import LARGEST_PACK, split_evenly
 # Costs are rough core-seconds. They only order the packs and weigh the progress bar.
 _SECONDS_A_FLOP, _SECONDS_A_WEIGHT, _SECONDS_A_STEP = 1 / 3e11, 1e-9, 4e-4
 _SECONDS_A_TEST_SAMPLE, _SECONDS_A_PACK = 1e-4, 0.3
+# Two threads were 1.0 to 1.6 times as fast as one.
+_THREAD_EXPONENT = 0.5
 # A cluster's worker splits its share again, for its own device.
 JOBS_A_CLUSTER_TASK = 16
 
@@ -41,7 +43,7 @@ def measuring_cost(job: Job) -> float:
 
 
 def plan_packs(jobs: Sequence[Job], slots: Slots | None, workers: int) -> list[PlannedPack]:
-    """Packs that suit the slots, split further as long as that ends the sweep sooner.
+    """Packs that suit the slots, longest first, split further if that ends the sweep sooner.
 
     ``slots`` is ``None`` on a cluster, whose devices only its workers know.
     """
@@ -54,9 +56,6 @@ def plan_packs(jobs: Sequence[Job], slots: Slots | None, workers: int) -> list[P
     def cut(counts: list[int]) -> list[list[list[Job]]]:
         return [split_evenly(group, n) for group, n in zip(groups, counts, strict=True)]
 
-    def duration(counts: list[int]) -> float:
-        return _makespan([_cost(pack) for packs in cut(counts) for pack in packs], workers)
-
     options = [counts]
     while sum(counts) < 8 * workers and len(options) <= 3 * workers:
         longest = [_cost(packs[0]) if len(packs[0]) > 1 else 0 for packs in cut(counts)]
@@ -65,10 +64,12 @@ def plan_packs(jobs: Sequence[Job], slots: Slots | None, workers: int) -> list[P
         split = longest.index(max(longest))
         counts = [count + (group == split) for group, count in enumerate(counts)]
         options.append(counts)
-    packs = [pack for packs in cut(min(options, key=duration)) for pack in packs]
-    if slots is None:
-        return [PlannedPack(pack, None) for pack in packs]
-    return [PlannedPack(pack, _threads(pack, slots, len(packs))) for pack in packs]
+    plans = (
+        plan
+        for counts in options
+        for plan in _with_threads([pack for packs in cut(counts) for pack in packs], slots)
+    )
+    return min(plans, key=lambda plan: _makespan(plan, workers))
 
 
 def _capacity(family: Family, slots: Slots | None) -> int:
@@ -80,22 +81,33 @@ def _capacity(family: Family, slots: Slots | None) -> int:
     return family.footprint.capacity(torch.device("cpu"), batch_size, samples)
 
 
-def _threads(pack: list[Job], slots: Slots, packs: int) -> int:
-    """Idle cores join in, where the products are large enough to share."""
-    if slots.on_gpu:
-        return 1
+def _with_threads(packs: list[list[Job]], slots: Slots | None) -> Iterator[list[PlannedPack]]:
+    """One thread each; or the last few packs share out the cores that would idle beside them."""
+    packs = sorted(packs, key=_cost, reverse=True)
+    alone = [PlannedPack(pack, None if slots is None else 1) for pack in packs]
+    yield alone
+    if slots and not slots.on_gpu and (last := len(packs) % len(slots.devices)):
+        cores = len(slots.devices) // last
+        yield alone[:-last] + [PlannedPack(pack, _threads(pack, cores)) for pack in packs[-last:]]
+
+
+def _threads(pack: list[Job], cores: int) -> int:
+    """As many as the products are large enough to share."""
     family = pack[0].family
     useful = family.footprint.flops * family.variant.config["batch_size"] * len(pack) // 20_000_000
-    return max(1, min(len(slots.devices) // packs, useful))
+    return max(1, min(cores, useful))
 
 
 def _cost(pack: list[Job]) -> float:
     return training_cost(pack[0].family, len(pack)) + len(pack) * measuring_cost(pack[0])
 
 
-def _makespan(costs: list[float], workers: int) -> float:
-    """When the last pack ends, if each free worker takes the longest one left."""
+def _makespan(plan: list[PlannedPack], workers: int) -> float:
+    """When the last pack ends, if each starts as soon as enough workers are free."""
     ends = [0.0] * workers
-    for cost in sorted(costs, reverse=True):
-        heapq.heapreplace(ends, ends[0] + cost)
+    for pack in plan:
+        threads = pack.threads or 1
+        start = max(heapq.heappop(ends) for _ in range(threads))
+        for _ in range(threads):
+            heapq.heappush(ends, start + _cost(pack.jobs) / threads**_THREAD_EXPONENT)
     return max(ends)

@@ -48,7 +48,7 @@ def remaining_tasks(
         asked = [by_id[member[0]] for member in record["members"] if member[0] in by_id]
         if asked and (task := _task(folder, record, asked, import_paths)):
             tasks.append(task)
-    return sorted(tasks, key=lambda task: -task.cost)
+    return sorted(tasks, key=lambda task: (-task.cost, task.threads or 1))
 
 
 def _task(

@@ -7,7 +7,7 @@ from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
-from infogap.processes import Interrupted, interruptible
+from infogap.processes import Interrupted, interruptible, lasting_imports
 from infogap.sweep.grid import Grid
 from infogap.sweep.hydra_run import HydraRun
 
@@ -29,9 +29,8 @@ class PackSweeper(Sweeper):
             with interruptible():
                 grid = Grid(self._hydra.context.config_loader)
                 variants = grid.variants(self._overrides)
-
-                from infogap.sweep.sweep import run_sweep
-
+                with lasting_imports():
+                    from infogap.sweep.sweep import run_sweep
                 sys.exit(run_sweep(variants, grid.user_dirs, self._hydra, started))
         except Interrupted as stop:
             sys.exit(stop.exit_status)

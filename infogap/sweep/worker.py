@@ -21,7 +21,6 @@ from infogap.data.module import ShiftedData
 from infogap.data.spec import DataSpec
 from infogap.encoders.classifier import Classifier
 from infogap.engine.host import dedicate_process
-from infogap.engine.kernels import has_fast_bfloat16
 from infogap.errors import InputError, StoreError
 from infogap.loading import restore
 from infogap.measures.baseline import baseline_risk
@@ -125,7 +124,7 @@ class Worker:
             device=self._device,
             callbacks=callbacks,
         )
-        versions = self._versions()
+        versions = self._versions() | {"bfloat16_allowed": results[0].bfloat16}
         for job, fitted in zip(pack, results, strict=True):
             folder = self._folder.job(job.id)
             if fitted.failure:
@@ -180,14 +179,13 @@ class Worker:
         return test_set
 
     def _versions(self) -> dict[str, Any]:
-        on_gpu, auto = self._device.type == "cuda", self._task.config["precision"] == "auto"
+        on_gpu = self._device.type == "cuda"
         return {
             "infogap": infogap.__version__,
             "python": platform.python_version(),
             **{library: version(library) for library in _LIBRARIES},
             "device": torch.cuda.get_device_name(self._device) if on_gpu else platform.machine(),
             "threads": torch.get_num_threads(),
-            "bfloat16_allowed": auto and has_fast_bfloat16(self._device),
         }
 
     def _should_stop(self) -> bool:

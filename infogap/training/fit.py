@@ -34,6 +34,7 @@ class Fitted:
     model: Classifier
     curves: dict[str, dict[str, list[Any]]]
     failure: str | None
+    bfloat16: bool
 
 
 def fit(
@@ -125,7 +126,7 @@ def _train(setup: PackSetup, callbacks: Sequence[Callback]) -> list[Fitted]:
         model = setup.pack.member(index)
         curves = {stage.name: stage.curves(index) for stage in steps}
         curves |= setup.extra_curves[index]
-        results.append(Fitted(model, curves, _failure(steps, index, model)))
+        results.append(Fitted(model, curves, _failure(steps, index, model), setup.bfloat16))
     return results
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 # Part of every job's identity. Raise it when built-in training gives other weights.
-REVISION = 1
+REVISION = 2
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
@@ -43,6 +44,13 @@ class PackSetup:
         default_factory=lambda: defaultdict(dict)
     )
     """JSON-able tables that callbacks add to a member's curves. Checkpoints keep them."""
+
+    @cached_property
+    def bfloat16(self) -> bool:
+        """Whether large products are rounded, which an encoder's class must allow."""
+        allowed = getattr(self.pack.member(0).encoder, "tolerates_bfloat16", False)
+        wanted = allowed and self.replay and self.schedule.precision == "auto"
+        return wanted and has_fast_bfloat16(self.pack.device)
 
 
 class Stage(LightningModule, ABC):
@@ -106,11 +114,11 @@ class Stage(LightningModule, ABC):
         fit, seeds = self.fit, [member.seed for member in self.fit.members]
         batches = Batches(*self.inputs(), seeds, fit.schedule.batch_size, self.noise, self.name)
         weights = fit.x.new_tensor([member.weight for member in fit.members])
-        bfloat16 = fit.schedule.precision == "auto" and has_fast_bfloat16(fit.pack.device)
         return Stepper(
             *(fit.pack, self.rule, weights, batches, self.optimiser, self.totals),
+            steps=self.epochs * math.ceil(self.samples / fit.schedule.batch_size),
             replay=fit.replay,
-            bfloat16=bfloat16,
+            bfloat16=fit.bfloat16,
         )
 
     def configure_optimizers(self) -> None:

@@ -50,7 +50,14 @@ def test_every_job_is_in_one_pack_of_its_family_that_fits(seed):
     for pack in packs:
         assert len({job.family.id for job in pack.jobs}) == 1
         assert len(pack.jobs) <= pack.jobs[0].family.footprint.capacity(CPU, 100, 5000)
-    assert sum(pack.threads for pack in packs) <= max(cores, len(packs))
+    assert sum(pack.threads for pack in packs if pack.threads > 1) <= cores
+
+
+@pytest.mark.parametrize(("cores", "last"), [(2, [2]), (8, [2, 2, 2])])
+def test_the_last_packs_take_the_cores_that_would_idle(cores, last):
+    packs = plan_packs(jobs("a", 11, weights=700_000), Slots([CPU] * cores), cores)
+    threads = [pack.threads for pack in packs]
+    assert threads == [1] * (len(threads) - len(last)) + last
 
 
 def test_packs_are_split_so_that_no_gpu_idles():

@@ -261,6 +261,51 @@ def test_training_that_stops_at_any_block_resumes_bit_for_bit(name, tmp_path, mo
         assert fitted.curves == expected.curves
 
 
+WIDE = {
+    "vae": partial(GaussianEncoder, units=128, hidden=[128]),
+    "lognormal": partial(LogNormalEncoder, units=128, hidden=[128]),
+    "rbm": partial(RBM, units=1024),
+    "own": lambda input_shape: nn.Sequential(GaussianEncoder(input_shape, 128, [128])),
+}
+
+
+@pytest.fixture
+def bfloat16(monkeypatch):
+    """As on a CPU that has the instructions. Elsewhere PyTorch emulates them."""
+    monkeypatch.setattr("infogap.training.stage.has_fast_bfloat16", lambda device: True)
+
+
+@pytest.mark.usefixtures("bfloat16")
+@pytest.mark.parametrize("name", WIDE)
+def test_only_an_encoder_that_tolerates_it_is_rounded(name):
+    """On photographs, rounded products cost the RBM a third of its information."""
+    auto, full = (
+        train(WIDE[name], MEMBERS[:1], Schedule(1, 20, precision=precision), x=X.float())[0]
+        for precision in ("auto", 32)
+    )
+    is_rounded = not torch.equal(auto.model.decoder.weight, full.model.decoder.weight)
+    assert is_rounded == auto.bfloat16 == (name in ("vae", "lognormal"))
+    assert not full.bfloat16
+
+
+@pytest.mark.usefixtures("bfloat16")
+@pytest.mark.parametrize("members", [MEMBERS[:1], MEMBERS[1:3]], ids=["alone", "packed"])
+def test_the_compiled_adam_trains_alike_and_resumes_bit_for_bit(members, tmp_path, monkeypatch):
+    run = partial(train, WIDE["vae"], members, Schedule(2, 20), x=X.float())
+    plain = run()
+    monkeypatch.setattr("infogap.engine.stepper.FEWEST_UPDATES", 0)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    whole = run()
+    with pytest.raises(StoppedError):
+        run(callbacks=[Checkpoint(tmp_path, lambda: True)])
+    resumed = run(callbacks=[Checkpoint(tmp_path)])
+    for member, *fits in zip(members, plain, whole, resumed, strict=True):
+        assert_same(fits[2].model, fits[1].model, tolerance=0)
+        start = Classifier.seeded(WIDE["vae"], SHAPE, CLASSES, member.seed).encoder.mean.weight
+        expected, moved = (fitted.model.encoder.mean.weight - start for fitted in fits[:2])
+        assert 0 < (moved - expected).norm() < 1e-3 * expected.norm()
+
+
 def test_checkpoints_are_written_without_being_asked(tmp_path, monkeypatch):
     assert checkpoint.SECONDS_BETWEEN_CHECKPOINTS < 60
     monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_CHECKPOINTS", 0)

@@ -1,0 +1,156 @@
+"""A recorded step, after all of its rewriting, against the same step run as written."""
+
+import random
+
+import pytest
+import torch
+
+from infogap.engine.optimisers import Adam
+from infogap.engine.replay import record
+from infogap.engine.rounded_weights import RoundedWeights
+from infogap.seeding import stream
+
+
+def normal(*shape, seed=0):
+    return torch.randn(*shape, generator=stream(*shape, seed))
+
+
+def calls(step):
+    graph = step.__wrapped__.__self__.graph
+    names = (node.target for node in graph.nodes if node.op.startswith("call"))
+    return [getattr(name, "__name__", name) for name in names]
+
+
+def random_program(seed, state):
+    """Repeats, views, constants and writes in place, in any order, and the sum of all values."""
+    constant = normal(4, 4, seed=seed)
+    operations = [
+        lambda a, b: a + b,
+        lambda a, b: a + b,
+        lambda a, b: a * 0.5,
+        lambda a, b: a.sigmoid(),
+        lambda a, b: a.double().float(),
+        lambda a, b: a.T,
+        lambda a, b: a.detach(),
+        lambda a, b: a[:1].expand(4, 4) - b,
+        lambda a, b: torch.cat(a.unsafe_chunk(2)[::-1]),
+        lambda a, b: a.new_zeros(4, 4),
+        lambda a, b: torch.ones_like(a),
+        lambda a, b: constant.neg(),
+        lambda a, b: a.add_(b.tanh()),
+        lambda a, b: (a.unsafe_chunk(2)[1].mul_(0.5), a)[1],
+        lambda a, b: (a.unbind()[2].add_(1), a)[1],
+        lambda a, b: torch.add(b.tanh(), 1, out=a),
+        lambda a, b: (a * 0.5).t_(),
+        lambda a, b: torch.ops.aten.add.Scalar(a, 1, 2),
+    ]
+    total = torch.zeros(4, 4)
+
+    def step(x):
+        draw, values = random.Random(seed), [x.clone(), state]
+        for _ in range(25):
+            values.append(draw.choice(operations)(*draw.choices(values[-3:] + values[:2], k=2)))
+        total.copy_(sum(value * (1 + position) for position, value in enumerate(values)))
+
+    return step, total
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_programs_replay_bit_for_bit(seed):
+    states = normal(4, 4), normal(4, 4)
+    (plain, expected), (step, total) = (random_program(seed, state) for state in states)
+    replayed = record(step, [normal(4, 4, seed=1)], [states[1], total])
+    for turn in range(3):
+        for run, state in zip((plain, replayed), states, strict=True):
+            run(normal(4, 4, seed=turn))
+            state.mul_(0.9)  # as a schedule or a checkpoint would, between steps
+        assert torch.equal(total, expected)
+        assert torch.equal(*states)
+
+
+def test_constants_repeats_and_views_of_the_state_cost_nothing():
+    weight, out = normal(1, 3), torch.zeros(3)
+
+    def step(x):
+        scale = (weight.new_zeros(3) + 1).exp()
+        out.copy_(x.sigmoid() * x.sigmoid() + scale * weight.squeeze(0))
+
+    replayed = record(step, [normal(3)], [weight, out])
+    assert calls(replayed) == ["sigmoid", "mul", "mul", "add", "copy_.default"]
+
+
+def test_equal_random_calls_stay_apart():
+    out = torch.zeros(2, 100)
+    step = record(
+        lambda x: out.copy_(torch.stack([x.bernoulli(), x.bernoulli()])), [out[0] + 0.5], [out]
+    )
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        step(torch.full([100], 0.5))
+    assert not torch.equal(*out)
+
+
+LAYOUTS = {
+    "plain": lambda t: t,
+    "transposed": lambda t: t.mT.contiguous().mT,
+    "sliced": lambda t: t.repeat_interleave(2, -1)[..., ::2],
+    "expanded": lambda t: t[..., :1, :].expand(t.shape),
+}
+
+
+@pytest.mark.parametrize("members", [(), (3,)])
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_large_float32_products_keep_float32_precision(layout, members):
+    left, right = normal(*members, 37, 200), normal(*members, 200, 150)
+    out = torch.zeros(*members, 37, 150)
+    step = record(lambda a, b: out.copy_(layout(a) @ layout(b)), [left * 0, right * 0], [out])
+    step(left, right)
+    assert ("_bmm" if members else "_mm") in calls(step)
+    exact = layout(left).double() @ layout(right).double()
+    assert (out - exact).norm() / exact.norm() < 1e-6
+
+
+def test_the_exponential_errs_like_two_roundings_of_its_argument():
+    z, out = torch.linspace(-80, 80, 10_001), torch.zeros(10_001)
+    step = record(lambda z: out.copy_(z.exp()), [z], [out])
+    step(z)
+    assert "_exp" in calls(step)
+    assert ((out / z.double().exp() - 1).abs() <= 2**-23 * (2 + z.abs())).all()
+
+
+def rounding_step(weight, rounded):
+    """Its gradient is the argument. It shows the weight as it sees it, rounded and transposed."""
+    adam, seen = Adam({"weight": weight}, lr=0.01), weight.mT.bfloat16()
+
+    def step(gradient):
+        seen.copy_(weight.mT.bfloat16())
+        adam.step([gradient.bfloat16().float()])
+
+    return record(step, [weight], [weight, seen, *adam.state.values()], rounded), seen
+
+
+def test_the_compiled_adam_is_torchs_and_leaves_the_rounded_weights():
+    weight, rounded = normal(2, 7, 33), RoundedWeights()
+    reference = weight.clone().requires_grad_()
+    adam = torch.optim.Adam([reference], 0.01, foreach=False)
+    step, seen = rounding_step(weight, rounded)
+    assert "_fused_adam_.default" not in calls(step)
+    assert calls(step).count("to") == 1
+    rounded.refresh()
+    sizes = torch.logspace(-12, 3, 33) * (torch.arange(33) > 0)
+    for turn in range(50):
+        before, gradient = weight.clone(), normal(2, 7, 33, seed=turn) * sizes
+        step(gradient)
+        reference.grad = gradient.bfloat16().float()
+        adam.step()
+        assert torch.equal(seen, before.mT.bfloat16())
+    torch.testing.assert_close(weight, reference.detach(), rtol=1e-6, atol=1e-6)
+
+
+def test_the_compiled_adam_rounds_ties_infinities_and_nans_as_torch_does():
+    patterns = [0x3F808000, 0x3F818000, 0x3F808001, 0x7F7FFFFF, 0x7F800000, 0x7FFFFFFF, -1, 0]
+    weight = torch.tensor([patterns], dtype=torch.int32).view(torch.float32).repeat(5, 1)
+    expected, (step, seen) = weight.mT.bfloat16(), rounding_step(weight, RoundedWeights())
+    for _ in range(2):
+        step(torch.zeros_like(weight))
+    torch.testing.assert_close(seen, expected, rtol=0, atol=0, equal_nan=True)
