@@ -21,14 +21,13 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 
 class FastKernels(TorchFunctionMode):
-    """With `bfloat16`, large products take rounded inputs. All else keeps its precision."""
+    """With `bfloat16`, large layers take rounded inputs. All else keeps its precision."""
 
     def __init__(self, device: torch.device, *, bfloat16: bool) -> None:
         super().__init__()
         self._bfloat16 = bfloat16
         self._stand_ins: dict[object, Any] = {functional.linear: self._linear}
         if bfloat16:
-            self._stand_ins[Tensor.matmul] = self._matmul
             self._stand_ins[functional.conv2d] = self._conv2d
         if device.type == "cpu":
             self._stand_ins[functional.softplus] = _softplus
@@ -52,10 +51,6 @@ class FastKernels(TorchFunctionMode):
         dtype = self._product_type(weight)
         product = _Product.apply(x.to(dtype), weight.to(dtype)).to(x.dtype)
         return product if bias is None else product + bias
-
-    def _matmul(self, left: Tensor, right: Tensor) -> Tensor:
-        dtype = self._product_type(right)
-        return (left.to(dtype) @ right.to(dtype)).to(left.dtype)
 
     def _conv2d(self, x: Tensor, weight: Tensor, bias: Tensor | None = None, *rest: Any) -> Tensor:
         dtype = self._product_type(x)

@@ -1,5 +1,7 @@
 """Questions about the nodes of a recorded step."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, fx
 from torch._ops import OpOverload
@@ -52,22 +54,27 @@ def is_cast(node: fx.Node) -> bool:
     return before.device == after.device and before.dtype != after.dtype
 
 
-def written_by(node: fx.Node) -> list[fx.Node]:
-    """The arguments that a call changes in place."""
+def _written_by(node: fx.Node) -> list[fx.Node]:
     written: list[fx.Node] = []
     if isinstance(node.target, OpOverload):
         for position, parameter in enumerate(node.target._schema.arguments):
-            if parameter.alias_info and parameter.alias_info.is_write:
+            is_statistic = parameter.name.startswith("running_")  # which batch norm leaves unmarked
+            if is_statistic or (parameter.alias_info and parameter.alias_info.is_write):
                 given = node.args[position : position + 1] or node.kwargs.get(parameter.name)
                 fx.map_arg(given, written.append)
     return written
+
+
+def changed_by(nodes: Iterable[fx.Node]) -> set[fx.Node | int]:
+    """The `owner` of all that these calls change in place."""
+    return {owner(written) for node in nodes for written in _written_by(node)}
 
 
 def owner(node: fx.Node) -> fx.Node | int:
     """The node that made the memory in which a value lies, or that memory's `address`."""
     while (tensor := held(node)) is None:
         is_a_part = not isinstance(node.target, OpOverload)  # of a call with several results
-        sources = node.all_input_nodes if is_a_part or is_view(node) else written_by(node)
+        sources = node.all_input_nodes if is_a_part or is_view(node) else _written_by(node)
         if not sources:
             return node
         node = sources[0]

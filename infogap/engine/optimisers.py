@@ -56,7 +56,7 @@ class MomentumSGD(Optimiser):
     def __init__(self, parameters: Mapping[str, Tensor], lr: float) -> None:
         super().__init__(parameters, lr)
         self._velocities = self._zeros("velocity")
-        self.momentum = self._velocities[0].new_zeros(())
+        self.momentum = self.state["momentum"] = self._velocities[0].new_zeros(())
 
     def step(self, gradients: list[Tensor]) -> None:
         for gradient, velocity in zip(gradients, self._velocities, strict=True):

@@ -10,7 +10,17 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 
-from infogap.engine.nodes import address, aten, held, hold, is_cast, is_view, value_of
+from infogap.engine.nodes import (
+    address,
+    aten,
+    changed_by,
+    held,
+    hold,
+    is_cast,
+    is_view,
+    owner,
+    value_of,
+)
 
 # Compiling the kernel takes a second, and it saves about 0.3 ns for each weight and step.
 FEWEST_UPDATES = 4e9
@@ -32,8 +42,11 @@ class RoundedWeights:
         kernels = set()
         for adam in graph.find_nodes(op="call_function", target=aten._fused_adam_.default):
             weights, gradients, means, squares, _, steps = adam.args
+            # A model that clips or masks a weight in place would leave its copy stale.
+            touched = changed_by(node for node in graph.nodes if node is not adam)
             for position in reversed(range(len(weights))):
-                if narrow := _before_widening(gradients[position]):
+                narrow = _before_widening(gradients[position])
+                if narrow and owner(weights[position]) not in touched:
                     state = [held(nodes[position]) for nodes in (weights, means, squares)]
                     with graph.inserting_before(adam):
                         kernel = self._kernel(graph, adam.kwargs, *state)

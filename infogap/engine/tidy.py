@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, fx
 
-from infogap.engine.nodes import address, aten, held, hold, is_view, owner, value_of, written_by
+from infogap.engine.nodes import address, aten, changed_by, held, hold, is_view, owner, value_of
 
 _ALIASES = {aten.detach.default, aten.alias.default}
 _RESHAPES = {aten.view.default, aten._unsafe_view.default, aten.expand.default}
@@ -18,12 +18,12 @@ def tidy(graph: fx.Graph, state: Iterable[Tensor]) -> None:
 
     `state` lists the tensors that may change, within a replay or between two.
     """
-    changing = {owner(node) for user in graph.nodes for node in written_by(user)}
-    changing |= {address(tensor) for tensor in state}
+    changing = changed_by(graph.nodes) | {address(tensor) for tensor in state}
+    reshaped = changed_by(node for node in graph.nodes if torch.Tag.inplace_view in _tags(node))
     first_calls: dict[str, fx.Node] = {}
     for node in graph.nodes:
         inputs, value = node.all_input_nodes, value_of(node)
-        if value is None or any(map(_is_reshaped_in_place, [node, *inputs])):
+        if value is None or not reshaped.isdisjoint(map(owner, [node, *inputs])):
             continue
         are_held = all(held(it) is not None for it in inputs)
         if _changes_nothing(node, value):
@@ -42,10 +42,6 @@ def tidy(graph: fx.Graph, state: Iterable[Tensor]) -> None:
                 if first_calls.setdefault(call, node) is not node:
                     node.replace_all_uses_with(first_calls[call])
     graph.eliminate_dead_code()
-
-
-def _is_reshaped_in_place(node: fx.Node) -> bool:
-    return any(torch.Tag.inplace_view in _tags(user) for user in node.users)
 
 
 def _changes_nothing(node: fx.Node, value: Tensor) -> bool:

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -27,6 +27,7 @@ class PlannedPack:
     jobs: list[Job]
     threads: int | None
     """``None`` leaves it to a cluster's worker."""
+    cost: float
 
 
 def training_cost(family: Family, members: int) -> float:
@@ -83,12 +84,13 @@ def _capacity(family: Family, slots: Slots | None) -> int:
 
 def _with_threads(packs: list[list[Job]], slots: Slots | None) -> Iterator[list[PlannedPack]]:
     """One thread each; or the last few packs share out the cores that would idle beside them."""
-    packs = sorted(packs, key=_cost, reverse=True)
-    alone = [PlannedPack(pack, None if slots is None else 1) for pack in packs]
+    alone = [PlannedPack(pack, None if slots is None else 1, _cost(pack)) for pack in packs]
+    alone.sort(key=lambda pack: -pack.cost)
     yield alone
     if slots and not slots.on_gpu and (last := len(packs) % len(slots.devices)):
         cores = len(slots.devices) // last
-        yield alone[:-last] + [PlannedPack(pack, _threads(pack, cores)) for pack in packs[-last:]]
+        shared = [replace(pack, threads=_threads(pack.jobs, cores)) for pack in alone[-last:]]
+        yield alone[:-last] + shared
 
 
 def _threads(pack: list[Job], cores: int) -> int:
@@ -109,5 +111,5 @@ def _makespan(plan: list[PlannedPack], workers: int) -> float:
         threads = pack.threads or 1
         start = max(heapq.heappop(ends) for _ in range(threads))
         for _ in range(threads):
-            heapq.heappush(ends, start + _cost(pack.jobs) / threads**_THREAD_EXPONENT)
+            heapq.heappush(ends, start + pack.cost / threads**_THREAD_EXPONENT)
     return max(ends)

@@ -37,7 +37,6 @@ def test_softplus_keeps_its_relative_precision_in_both_tails(function):
     ("function", "shapes"),
     [
         (functional.linear, [(9, 200), (100, 200), (100,)]),
-        (lambda a, b: a @ b, [(9, 200), (200, 100)]),
         (functional.conv2d, [(40, 8, 8, 8), (4, 8, 3, 3), (4,)]),
     ],
 )

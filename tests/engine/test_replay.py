@@ -4,8 +4,9 @@ import random
 
 import pytest
 import torch
+from torch.nn.functional import batch_norm
 
-from infogap.engine.optimisers import Adam
+from infogap.engine.optimisers import Adam, MomentumSGD
 from infogap.engine.replay import record
 from infogap.engine.rounded_weights import RoundedWeights
 from infogap.seeding import stream
@@ -42,6 +43,8 @@ def random_program(seed, state):
         lambda a, b: (a.unbind()[2].add_(1), a)[1],
         lambda a, b: torch.add(b.tanh(), 1, out=a),
         lambda a, b: (a * 0.5).t_(),
+        lambda a, b: (own := a.sigmoid().contiguous()).view(4, 4).mul_(2).t_() - own,
+        lambda a, b: batch_norm(a, mean := a.new_zeros(4), a.new_ones(4), training=True) + mean,
         lambda a, b: torch.ops.aten.add.Scalar(a, 1, 2),
     ]
     total = torch.zeros(4, 4)
@@ -118,11 +121,12 @@ def test_the_exponential_errs_like_two_roundings_of_its_argument():
     assert ((out / z.double().exp() - 1).abs() <= 2**-23 * (2 + z.abs())).all()
 
 
-def rounding_step(weight, rounded):
+def rounding_step(weight, rounded, first=lambda: None):
     """Its gradient is the argument. It shows the weight as it sees it, rounded and transposed."""
     adam, seen = Adam({"weight": weight}, lr=0.01), weight.mT.bfloat16()
 
     def step(gradient):
+        first()
         seen.copy_(weight.mT.bfloat16())
         adam.step([gradient.bfloat16().float()])
 
@@ -145,6 +149,23 @@ def test_the_compiled_adam_is_torchs_and_leaves_the_rounded_weights():
         adam.step()
         assert torch.equal(seen, before.mT.bfloat16())
     torch.testing.assert_close(weight, reference.detach(), rtol=1e-6, atol=1e-6)
+
+
+def test_a_weight_that_the_model_clips_is_rounded_after_the_clipping():
+    weight = normal(2, 7, 33)
+    step, seen = rounding_step(weight, RoundedWeights(), lambda: weight[0].clamp_(-0.5, 0.5))
+    for _ in range(2):
+        clipped = weight[0].clamp(-0.5, 0.5)
+        step(-weight)  # pushes the weights outward
+        assert torch.equal(seen[0], clipped.T.bfloat16())
+
+
+def test_a_momentum_that_a_schedule_changes_is_no_constant():
+    sgd, out = MomentumSGD({"weight": normal(3)}, lr=0.1), torch.zeros(3)
+    step = record(lambda z: out.copy_(z * (1 - sgd.momentum)), [out], [out, *sgd.state.values()])
+    sgd.momentum.fill_(0.75)
+    step(torch.ones(3))
+    assert out.tolist() == [0.25] * 3
 
 
 def test_the_compiled_adam_rounds_ties_infinities_and_nans_as_torch_does():
