@@ -1,0 +1,43 @@
+"""Getting tensors to a GPU: small ones without waiting, and each data set only once."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable
+
+import torch
+from torch import Tensor
+
+# A pack takes up to half of the memory, and measuring needs some.
+MEMORY_SHARE = 0.25
+
+_kept: OrderedDict[tuple[torch.device, Hashable], tuple[Tensor, ...]] = OrderedDict()
+
+
+def upload(tensor: Tensor, device: torch.device) -> Tensor:
+    """A copy from ordinary memory would wait until the GPU has done all that it was given."""
+    if device.type != "cuda" or not tensor.is_cpu:
+        return tensor.to(device)
+    return tensor.pin_memory().to(device, non_blocking=True)
+
+
+def resident(
+    key: Hashable, make: Callable[[], Iterable[Tensor]], device: torch.device
+) -> tuple[Tensor, ...]:
+    """What ``make`` gives, on the device. A GPU keeps the sets last used, so change none.
+
+    The newest set is kept whatever its size, since the caller holds it anyway.
+    """
+    if device.type != "cuda":
+        return tuple(make())
+    if (device, key) not in _kept:
+        tensors = tuple(make())
+        room = MEMORY_SHARE * torch.cuda.get_device_properties(device).total_memory
+        while _kept and sum(it.nbytes for kept in (tensors, *_kept.values()) for it in kept) > room:
+            _kept.popitem(last=False)
+        _kept[device, key] = tuple(tensor.to(device) for tensor in tensors)
+    _kept.move_to_end((device, key))
+    return _kept[device, key]
+
+
+def release() -> None:
+    """Let go of every set, to make room."""
+    _kept.clear()
