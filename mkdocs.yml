@@ -1,0 +1,66 @@
+site_name: infogap
+strict: true
+use_directory_urls: false # so that the built site can be read from disk
+hooks: [scripts/site_pages.py]
+watch: [README.md, infogap]
+
+nav:
+  - Home: index.md
+  - Measure a model that you have:
+      - error-bars.md
+      - your-own-model.md
+  - Train and sweep:
+      - sweeps.md
+      - hydra.md
+      - python.md
+      - your-own-data.md
+      - tables.md
+      - backbones.md
+      - training.md
+      - your-own-encoder.md
+      - your-own-training.md
+      - loggers.md
+      - clusters.md
+  - Read the results:
+      - report.md
+      - measures.md
+      - output-folder.md
+  - Research:
+      - reproduction.md
+      - predictors.md
+      - findings.md
+      - bounds.md
+  - For developers:
+      - performance.md
+      - architecture.md
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false # they would be fetched from the network
+  features: [navigation.sections, navigation.footer, content.code.copy]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+      slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}} # as GitHub does
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: google
+            show_root_heading: true
+            show_source: false
+            separate_signature: true
+            show_signature_annotations: true
