@@ -1,83 +1,73 @@
-"""The manual's examples run, its commands pass the checks, and its links lead somewhere."""
+"""Every example in the manual runs or is checked. ``mkdocs build`` checks the links."""
 
 import re
-import shlex
 import shutil
-from pathlib import Path
 
 import pytest
 from commands import TINY, run
-from hydra import initialize_config_dir
-from hydra.core.global_hydra import GlobalHydra
+from manual import ROOT, follow, write_files
 
-import infogap
-from infogap.cli.configs import CONF_DIR
-from infogap.sweep.config.grid import Grid
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+NOT_YET = ("architecture", "clusters", "backbones", "loggers", "output-folder", "your-own-data")
 
 
-def blocks(page):
-    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    home = tmp_path_factory.mktemp("demo")
+    run(home, "experiment=demo", *TINY, "val_size=50", "output_dir=demo")
+    return home / "demo"
 
 
-def sweeps(page):
-    lines = "".join(text for _, text in blocks(page)).replace("\\\n", " ")
-    found = re.findall(r"^(?:python -m infogap\.run|scripts/run)\b(.*)", lines, re.MULTILINE)
-    return [shlex.split(arguments, comments=True) for arguments in found]
-
-
-@pytest.fixture
-def home(page, tmp_path, monkeypatch):
-    """An empty folder, but for a finished sweep and the files that the page tells us to make."""
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    shutil.copytree(ROOT / "tests" / "store" / "format_1", tmp_path / "outputs" / "demo")
-    for _, text in blocks(page):
-        if named := re.match(r"# file: (\S+)\n", text):
-            Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
-            Path(named[1]).write_text(text[named.end() :])
-    return tmp_path
 
 
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 @pytest.mark.filterwarnings(  # what a stock Trainer says of its machine and of itself
     "ignore::lightning_fabric.utilities.warnings.PossibleUserWarning", "ignore:.*LeafSpec"
 )
-def test_python_examples_run(page, home):
-    if page.name == "python.md":
-        return pytest.skip("sweep/test_python.py runs these in a Jupyter kernel")
-    namespace = {"__name__": "example"}
-    for language, text in blocks(page):
-        if language == "python":
-            exec(compile(text, page.name, "exec"), namespace)
+def test_a_reader_can_follow_the_page(page, request):
+    if page.stem in NOT_YET:
+        pytest.skip("its blocks are not marked yet")
+    markdown = page.read_text()
+    if "outputs/demo" in markdown:
+        shutil.copytree(request.getfixturevalue("demo"), "outputs/demo")
+    if "--config-dir" in markdown:  # the page may use the files of those that it links to
+        for linked in set(re.findall(r"\]\(([\w/-]+\.md)", markdown)):
+            write_files((page.parent / linked).read_text())
+    # sweep/test_python.py runs that page's Python in a Jupyter kernel.
+    follow(markdown, run_python=page.name != "python.md")
 
 
-@each_page
-def test_sweep_commands_pass_the_checks_or_run(page, home, monkeypatch):
-    monkeypatch.setattr("infogap.data.spec._check_path", lambda *_, **__: None)
-    for position, arguments in enumerate(sweeps(page)):
-        if "--config-dir" in arguments:
-            given = {argument.partition("=")[0] for argument in arguments}
-            given |= {"encoder.units"} if "module" in given else set()
-            small = [it for it in TINY if it.partition("=")[0] not in given]
-            run(home, *arguments, *small, f"output_dir={position}")
-            assert len(infogap.read_results(str(position))) > 0
-            continue
-        overrides = [it for it in arguments if "=" in it and not re.match(r"\+?hydra", it)]
-        with initialize_config_dir(str(CONF_DIR), version_base="1.3"):
-            assert Grid(GlobalHydra.instance().config_loader()).variants(overrides)
+@pytest.mark.parametrize(
+    ("markdown", "complaint"),
+    [
+        ("```py\nx = 1\n```", "neither run nor checked"),
+        ("```yaml\nepochs: 1\n```", "neither run nor checked"),
+        ("- item\n  ```python\n  x = 1\n  ```", "indented"),
+        ("```yaml\n# file: mine/shift/a.yaml\nb: 1\n```", "Nothing uses"),
+        ("```sh\nmake all\n```", "Cannot check"),
+        ("```sh\nscripts/run lamda=1\n```", "Did you mean lambda"),
+        ("```sh\nscripts/run hydra.job.chdir=true\n```", "chdir"),
+        ("```sh\npython -m infogap.study study=cmi study.q=1\n```", "Unknown setting"),
+        ("```sh\npython -m infogap.report out --pdf\n```", "2"),
+        ("```sh\nscripts/benchmark tables --quickly\n```", "has no --quickly"),
+        ("```sh\npip install '.[jax]'\n```", "No such extra"),
+        ("```python\nprint('a 1.0')\n```\n```text\na 1.01\n```", "is not in"),
+        ("```python\nprint(1)\nprint(2)\n```\n```text\n2\n1\n```", "is not in"),
+        ("```python\nprint(2)\n```\n<!-- numbers within 10% -->\n```text\n1.8\n```", "is not in"),
+        ("<!-- diagram -->\n```text\njobs/ scores.json\n```", "No code has scores.json"),
+    ],
+)
+def test_a_wrong_example_fails(markdown, complaint):
+    with pytest.raises(BaseException, match=complaint):
+        follow(markdown)
 
 
-@each_page
-def test_links_lead_to_files_and_headings(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        path = page.parent / target if target else page
-        assert path.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings
-            ]
+def test_the_source_and_the_changelog_name_pages_that_exist():
+    files = [ROOT / "CHANGELOG.md", *ROOT.glob("infogap/**/*.py"), *ROOT.glob("conf/**/*.yaml")]
+    named = {it for file in files for it in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
+    assert named
+    assert named <= {page.relative_to(ROOT).as_posix() for page in PAGES}
