@@ -56,6 +56,8 @@ class Row:
     """Its samples came in groups that were not stored, so it has no error bars until a rerun."""
     predictors: Record = field(default_factory=dict)
     """Each one's fingerprint."""
+    origins: Record = field(default_factory=dict)
+    """For a report: the ``folder`` of a merged row, and a file or folder for each fingerprint."""
 
     def test_set(self) -> dict[str, Any]:
         """Empty if the file is damaged: no result depends on it."""
