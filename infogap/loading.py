@@ -15,11 +15,24 @@ from infogap.training.building import MODEL_SECTIONS, build_model
 
 
 def load(output_dir: str | os.PathLike[str], job: str, *, allow_import: bool = False) -> Model:
-    """A job's trained model, on the CPU and in eval mode.
+    """A job's trained model, on the CPU and in eval mode. Nothing is unpickled.
 
-    Nothing is unpickled. A job with an encoder, an objective or a module of your own names classes
-    to import, and importing runs code, so it needs ``allow_import=True``. They are looked for on
-    ``sys.path`` and then in the ``--config-dir`` that the sweep had.
+    Args:
+        output_dir: The sweep's folder.
+        job: A value of the `job` column.
+        allow_import: Lets an encoder, an objective or a module of your own be imported, which runs
+            its code. It is looked for on `sys.path`, then in the sweep's `--config-dir`.
+
+    Returns:
+        A module that maps prepared inputs to each class's log-probability.
+
+    Examples:
+        >>> from infogap.data.prepare import prepare
+        >>> model = infogap.load("outputs/trial", "vae-73f255cb4baf")
+        >>> model.data_description["classes"]
+        ['ill', 'well']
+        >>> model(prepare(model.data_description, "new.csv")).shape
+        torch.Size([5, 2])
     """
     folder = OutputFolder.open(output_dir).find_job(job)
     config = folder.config()

@@ -22,16 +22,24 @@ def chaining_bound(
     branching: int,
     absolute: bool = False,
 ) -> float:
-    """Theorem 9.5: E X_W ≤ 3√2·Σ_k 2^-k·sqrt(I([W]_k; X)), summed from k = ``first_level``.
+    """Theorem 9.5: E X_W ≤ 3√2·Σ_k 2^-k·sqrt(I([W]_k; X)), summed from k = `first_level`.
 
-    ``informations`` gives the first few levels, and 2^(1 - first_level) must reach the index
-    set's ``diameter``. A sum cut short is no bound, so the rest is bounded too: if no later cell
-    splits into more than ``branching``, each level adds at most log(branching) nats.
+    A sum cut short is no bound, so the levels that you leave out are bounded too.
 
-    With ``absolute``, each information gains log 2, and this bounds E|X_W - X_t| for any fixed t.
+    Args:
+        informations: I([W]_k; X) for the first few levels.
+        first_level: The first k. 2^(1 - k) must reach the diameter.
+        diameter: Of the index set.
+        branching: The most cells that a later cell splits into. Each later level then adds at most
+            log(branching) nats.
+        absolute: Add log 2 to each information, which bounds E|X_W - X_t| for any fixed t.
 
-    >>> round(chaining_bound([0.1, 0.2], first_level=0, diameter=2, branching=2), 4)
-    4.9621
+    Returns:
+        The bound on the process's mean at W.
+
+    Examples:
+        >>> round(chaining_bound([0.1, 0.2], first_level=0, diameter=2, branching=2), 4)
+        4.9621
     """
     values = INFORMATION.array("informations", informations, "levels")
     Domain(-1000, 1000, "[]", whole=True).check(first_level=first_level)
@@ -61,8 +69,19 @@ def chaining_gap_bound(
     """Corollary 9.6: E[R(W) - R̂(W)] ≤ (3√2/√m)·Σ_k 2^-k·sqrt(I([W]_k; S)).
 
     The cells and the diameter are in the metric d of *one* sample: loss(w) - loss(w'), centred,
-    is d(w, w')-sub-Gaussian. The gap of m samples then has the metric d/√m. With ``absolute`` it
-    bounds E|R(W) - R̂(W)|, provided that some hypothesis has a loss of 0 everywhere.
+    is d(w, w')-sub-Gaussian. The gap of m samples then has the metric d/√m.
+
+    Args:
+        informations, first_level, diameter, branching: As for `chaining_bound`.
+        m: The number of training samples.
+        absolute: Bound E|R(W) - R̂(W)|. Some hypothesis must have a loss of 0 everywhere.
+
+    Returns:
+        The bound on the mean gap.
+
+    Examples:
+        >>> round(chaining_gap_bound([0.1, 0.2], 100, first_level=0, diameter=2, branching=2), 4)
+        0.4962
     """
     COUNT.check(m=m)
     return chaining_bound(

@@ -22,6 +22,17 @@ def vc_cmi_bound(dimension: int, m: int) -> float:
     """Theorem 10.3: *some* empirical risk minimiser has CMI ≤ d·log m + 2, at VC dimension d.
 
     Others can reach m·log 2, by hiding the sample in how they break ties.
+
+    Args:
+        dimension: The VC dimension d.
+        m: The number of training samples.
+
+    Returns:
+        The bound on the CMI, in nats.
+
+    Examples:
+        >>> round(vc_cmi_bound(3, m=1000), 2)
+        22.72
     """
     NATURAL.check(dimension=dimension)
     COUNT.check(m=m)
@@ -31,20 +42,37 @@ def vc_cmi_bound(dimension: int, m: int) -> float:
 def cmi_gap_bound(cmi: float, m: int, mean_square_range: float = 1.0) -> float:
     """Theorem 10.4: |E[R(W) - R̂(W)]| ≤ sqrt(2·CMI·E Δ² / m).
 
-    Δ(z, z') bounds |loss(w, z) - loss(w, z')| for every w, and ``mean_square_range`` is E Δ² over
-    two independent samples. The default suits a loss in [0, 1].
+    Args:
+        cmi: The learner's CMI, in nats.
+        m: The number of training samples.
+        mean_square_range: E Δ² over two independent samples, where Δ(z, z') bounds
+            |loss(w, z) - loss(w, z')| for every w. The default suits a loss in [0, 1].
 
-    >>> round(cmi_gap_bound(0.5366, m=2), 4)
-    0.7325
+    Returns:
+        The bound on the mean gap.
+
+    Examples:
+        >>> cmi_gap_bound(5, m=1000)
+        0.1
     """
     _check_cmi(cmi, m, mean_square_range)
     return math.sqrt(2 * cmi * mean_square_range / m)
 
 
 def cmi_absolute_gap_bound(cmi: float, m: int, mean_square_range: float = 1.0) -> float:
-    """Theorem 10.5: E|R(W) - R̂(W)| ≤ sqrt(2·(CMI + log 2)·E Δ² / m), with `cmi_gap_bound`'s Δ.
+    """Theorem 10.5: E|R(W) - R̂(W)| ≤ sqrt(2·(CMI + log 2)·E Δ² / m).
 
     The print has the absolute value outside the expectation.
+
+    Args:
+        cmi, m, mean_square_range: As for `cmi_gap_bound`.
+
+    Returns:
+        The bound on the mean absolute gap.
+
+    Examples:
+        >>> round(cmi_absolute_gap_bound(5, m=1000), 4)
+        0.1067
     """
     _check_cmi(cmi, m, mean_square_range)
     return math.sqrt(2 * (cmi + math.log(2)) * mean_square_range / m)
@@ -61,7 +89,15 @@ def _check_cmi(cmi: float, m: int, mean_square_range: float) -> None:
 def f_cmi_bound(informations: ArrayLike) -> float:
     """Harutyunyan et al. (2021): |E[R - R̂]| ≤ (1/m)·Σ_i sqrt(2·I(predictions on pair i; ζ_i)).
 
-    The loss is in [0, 1].
+    Args:
+        informations: That information for each pair, as `[pairs]` or `[supersamples, pairs]`.
+
+    Returns:
+        The bound on the mean gap of a loss in [0, 1].
+
+    Examples:
+        >>> round(f_cmi_bound([0.02, 0.08]), 4)
+        0.3
     """
     return float(np.sqrt(2 * _pair_informations(informations)).mean())
 
@@ -69,19 +105,32 @@ def f_cmi_bound(informations: ArrayLike) -> float:
 def loss_difference_bound(informations: ArrayLike) -> float:
     """Wang and Mao (2023): |E[R - R̂]| ≤ (1/m)·Σ_i sqrt(2·I(loss difference on pair i; ζ_i)).
 
-    The loss is in [0, 1]. This is `f_cmi_bound`'s formula on less information.
+    Args:
+        informations: That information for each pair, which is at most `f_cmi_bound`'s.
+
+    Returns:
+        The bound on the mean gap of a loss in [0, 1].
+
+    Examples:
+        >>> round(loss_difference_bound([0.005, 0.045]), 4)
+        0.2
     """
     return f_cmi_bound(informations)
 
 
 def binary_kl_bound(informations: ArrayLike, train_risk: float) -> float:
-    """Hellström and Durisi (2022): the largest E[R - R̂] that this inequality allows.
+    """Hellström and Durisi (2022): kl(R̂ ‖ (R̂ + R)/2) ≤ (1/m)·Σ_i I(both losses on pair i; ζ_i).
 
-    kl(R̂ ‖ (R̂ + R)/2) ≤ (1/m)·Σ_i I(both losses on pair i; ζ_i), where R̂ is ``train_risk``, the
-    expected training loss, R is the expected test loss, and the loss is in [0, 1].
+    Args:
+        informations: That information for each pair.
+        train_risk: R̂, the expected training loss. The loss is in [0, 1].
 
-    >>> round(binary_kl_bound([0.01, 0.03], train_risk=0), 4)
-    0.0396
+    Returns:
+        The largest R - R̂ that the inequality allows, where R is the expected test loss.
+
+    Examples:
+        >>> round(binary_kl_bound([0.01, 0.03], train_risk=0), 4)
+        0.0396
     """
     information = float(_pair_informations(informations).mean())
     UNIT.check(train_risk=train_risk)

@@ -1,7 +1,4 @@
-"""Growth, VC dimension and Rademacher complexity of a finite set of predictions (section 2).
-
-``predictions`` is ``[classifiers, points]``, in {-1, 1} or in {0, 1}; 0 is read as -1.
-"""
+"""Growth, VC dimension and Rademacher complexity of a finite set of predictions (section 2)."""
 
 import math
 from dataclasses import dataclass
@@ -21,7 +18,7 @@ _BLOCK = 2**21
 
 @dataclass(frozen=True)
 class Complexity:
-    """``standard_error`` is 0 when ``exact``."""
+    """A Rademacher complexity's `value`, and its `standard_error`, which is 0 when `exact`."""
 
     value: float
     standard_error: float
@@ -41,14 +38,36 @@ def _labellings(predictions: ArrayLike) -> np.ndarray:
 
 
 def growth(predictions: ArrayLike) -> int:
-    """The number of distinct labellings of these points, whose supremum is Definition 2.4's τ."""
+    """The number of distinct labellings of these points, whose supremum is Definition 2.4's τ.
+
+    Args:
+        predictions: `[classifiers, points]`, in {-1, 1} or in {0, 1}.
+
+    Returns:
+        How many of the rows are distinct.
+
+    Examples:
+        >>> growth([[0, 0], [0, 1], [0, 1]])
+        2
+    """
     return len(_labellings(predictions))
 
 
 def vc_dimension(predictions: ArrayLike) -> int:
     """Definition 2.6: the size of the largest set of these points that is shattered.
 
-    The search is exact, and exponential in the answer. It is refused after `SHATTER_STEPS`.
+    Args:
+        predictions: `[classifiers, points]`, in {-1, 1} or in {0, 1}.
+
+    Returns:
+        The exact dimension.
+
+    Raises:
+        InputError: After 10⁷ steps of search, with the range found.
+
+    Examples:
+        >>> vc_dimension([[0, 0, 0], [0, 0, 1], [0, 1, 1], [1, 1, 1]])  # thresholds
+        1
     """
     labellings = _labellings(predictions)
     # A set of classifiers is the bits of one integer, so splitting it by a point is one `&`.
@@ -85,22 +104,34 @@ def vc_dimension(predictions: ArrayLike) -> int:
 def rademacher_complexity(predictions: ArrayLike, draws: int = 2000, seed: int = 0) -> Complexity:
     """Definition 2.1: (1/n)·E max_h Σ ξ_i·h(x_i), over uniform signs ξ, with h in {-1, 1}.
 
-    Exact while 2^n times the distinct labellings is at most `EXACT_SUMS`; above that, the mean
-    of ``draws`` sign vectors. Halve it for the class of these classifiers' 0-1 losses.
+    Args:
+        predictions: `[classifiers, points]`, in {-1, 1} or in {0, 1}. 0 is read as -1.
+        draws, seed: The sign vectors to average, once 2ⁿ·max(distinct rows, n) is past 2²⁶. Up to
+            there the result is exact.
 
-    >>> rademacher_complexity([[1, 1], [-1, 1], [-1, -1]]).value
-    0.75
+    Returns:
+        The complexity. Halve it for the class of these classifiers' 0-1 losses.
+
+    Examples:
+        >>> rademacher_complexity([[1, 1], [-1, 1], [-1, -1]]).value
+        0.75
     """
     return _mean_best_sum(2 * _labellings(predictions).astype(np.float32) - 1, draws, seed)
 
 
 def real_rademacher_complexity(values: ArrayLike, draws: int = 2000, seed: int = 0) -> Complexity:
-    """Definition 2.1 for any functions, such as losses. ``values`` is ``[functions, points]``.
+    """Definition 2.1 for any functions, such as losses.
 
-    They are taken as they are, so 0 stays 0. It is exact or sampled as `rademacher_complexity` is.
+    Args:
+        values: `[functions, points]`. They are taken as they are, so 0 stays 0.
+        draws, seed: As for `rademacher_complexity`.
 
-    >>> real_rademacher_complexity([[0.5, 0.5], [0, 1]]).value
-    0.125
+    Returns:
+        The complexity.
+
+    Examples:
+        >>> real_rademacher_complexity([[0.5, 0.5], [0, 1]]).value
+        0.125
     """
     functions = np.unique(FINITE.array("values", values, "functions", "points"), axis=0)
     # Taking one function from all leaves the mean as it is, and a common level out of its noise.

@@ -1,7 +1,4 @@
-"""Nets and covering numbers of a finite metric space (Definition 9.1).
-
-``distances`` is ``[points, points]``. A net is made of those points, and its balls are closed.
-"""
+"""Nets and covering numbers of a finite metric space (Definition 9.1)."""
 
 import math
 
@@ -17,18 +14,37 @@ MOST_POINTS = 1000
 
 
 def covering_number(distances: ArrayLike, epsilon: float, seconds: float = 10) -> int:
-    """N(T, d, ε): the size of a `minimal_net`.
+    """Definition 9.1: N(T, d, ε).
 
-    >>> covering_number([[abs(s - t) for s in range(7)] for t in range(7)], epsilon=1)
-    3
+    Args:
+        distances, epsilon, seconds: As for `minimal_net`.
+
+    Returns:
+        The size of a minimal net.
+
+    Examples:
+        >>> covering_number([[abs(s - t) for s in range(7)] for t in range(7)], epsilon=1)
+        3
     """
     return len(minimal_net(distances, epsilon, seconds))
 
 
 def minimal_net(distances: ArrayLike, epsilon: float, seconds: float = 10) -> np.ndarray:
-    """The positions of as few points as possible that have every point within ``epsilon``.
+    """As few of the points as possible that have every point within `epsilon`.
 
-    That is a set cover, solved exactly as an integer program. It is refused after ``seconds``.
+    That is a set cover, solved exactly as an integer program.
+
+    Args:
+        distances: `[points, points]`, for at most 1,000 points.
+        epsilon: The radius of the balls, which are closed.
+        seconds: A longer search is refused, with the range found.
+
+    Returns:
+        The positions of the net's points.
+
+    Examples:
+        >>> minimal_net([[abs(s - t) for s in range(6)] for t in range(6)], epsilon=1).tolist()
+        [1, 4]
     """
     NON_NEGATIVE.check(epsilon=epsilon)
     POSITIVE.check(seconds=seconds)

@@ -27,7 +27,21 @@ DEFAULT_SHIFTS = {"images": ["clean", "rotate_translate"], "table": ["clean"]}
 
 
 class ShiftedData(LightningDataModule):
-    """Splits a source once. Only the training subset depends on a job's seed."""
+    """The DataModule. It splits a source once, and only the training subset depends on a seed.
+
+    Args:
+        spec: What to read, and how to split and shift it.
+
+    Examples:
+        >>> from infogap.data.spec import DataSpec
+        >>> reader = "infogap.data.sources.table.read_table"
+        >>> table = {"_target_": reader, "path": "trial.csv", "label": "outcome"}
+        >>> shifts = {"clean": {"_target_": "infogap.data.shifts.clean"}}
+        >>> data = ShiftedData(DataSpec("table", table, shift_definitions=shifts))
+        >>> data.setup()
+        >>> data.description()["sizes"]
+        {'train': 58, 'val': 6, 'test': 16}
+    """
 
     label: str
     kind: str

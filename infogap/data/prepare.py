@@ -1,11 +1,12 @@
 """New raw data as the inputs of a trained model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from infogap.data.backbones.features import BLOCK
 from infogap.data.backbones.network import as_inputs, load_backbone
@@ -15,13 +16,26 @@ from infogap.data.sources.arrays import in_shape
 from infogap.data.sources.table import TableFormat, read_new_inputs
 from infogap.errors import InputError
 
+Description = Mapping[str, Any]
+"""Plain values, as stored in JSON."""
+Raw = str | Path | Sequence[str | Path] | ArrayLike
 
-def prepare(description: Mapping[str, Any], data: Any) -> torch.Tensor:
-    """Read and scale ``data`` exactly as the data that ``description`` is of.
 
-    For a table, ``data`` is a file or a DataFrame, with or without the label. For images it is a
-    file or a list of files. For images and arrays it may be an array on the training data's scale.
-    If the model was trained on a backbone's features, the result is those.
+def prepare(description: Description, data: Raw) -> torch.Tensor:
+    """Read and scale new data exactly as a model's training data were.
+
+    Args:
+        description: A loaded model's `data_description`, or `ShiftedData.description()`.
+        data: For a table, a file or a DataFrame, with or without the label. For images, a file or
+            a list of files. For images and arrays, also an array on the training data's scale.
+
+    Returns:
+        The model's inputs. If it was trained behind a backbone, they are that backbone's features.
+
+    Examples:
+        >>> model = infogap.load("outputs/trial", "vae-73f255cb4baf")
+        >>> prepare(model.data_description, pd.read_csv("new.csv")).shape
+        torch.Size([5, 9])
     """
     scaling, reading = described_scaling(description), description["reading"]
     if isinstance(scaling, TableScaling) and "label" in reading:

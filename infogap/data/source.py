@@ -13,20 +13,28 @@ from infogap.errors import InputError
 
 @dataclass(frozen=True)
 class Samples:
-    """Inputs ``x`` and their classes ``y``, which are names or whole numbers.
+    """Raw inputs with their classes.
 
-    Images are ``[n, channels, height, width]``; any other shape is a table of numbers. ``names``
-    identify the samples in the results (by default their positions), and ``groups`` say whose
-    they are. Samples with equal ``links`` stay on one side of a split too, but a further test
-    set is not checked against them.
+    Args:
+        x: Images are `[n, channels, height, width]`. Any other shape is a table of numbers.
+        y: Each sample's class, as a name or a whole number.
+        names: They identify the samples in the results. By default they are the positions.
+        groups: Whose each sample is. A group stays on one side of a split, and error bars count it.
+        links: Samples with equal values stay on one side too, but a further test set is not
+            checked against them.
+        is_val: Marks a published validation split.
+
+    Examples:
+        >>> len(Samples(np.zeros((3, 2)), np.array(["cat", "dog", "cat"])))
+        3
     """
 
-    x: Any  # an array, or the `ImageFiles` that stand for one
+    x: np.ndarray  # or `ImageFiles`, which is indexed like one
     y: np.ndarray
     names: np.ndarray | None = None
     groups: np.ndarray | None = None
     links: np.ndarray | None = None
-    is_val: np.ndarray | None = None  # marks a published validation split
+    is_val: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for key in ("x", "y", "names", "groups", "links", "is_val"):
@@ -68,19 +76,35 @@ class Column:
 
 @dataclass(frozen=True)
 class Source:
-    """A data set. Only ``train`` is required; without ``test``, a part of it is set aside."""
+    """A data set, as the function that a dataset's YAML names returns it.
+
+    Args:
+        train: The samples to train on.
+        test: Without it, a part of `train` is set aside.
+        label: The data set's name in the results.
+        classes: Their order. By default they are sorted.
+        notes: Sentences to show the user.
+        train_size: The default, where it is not "all".
+        pixel_range: The values of black and white. By default they are fitted.
+        columns: A table's columns.
+        read_like: Reads a further test set as this source was read, and returns it with its notes.
+        reading: What `prepare` must know to read new files in the same way.
+
+    Examples:
+        >>> from infogap.data.source import Samples
+        >>> Source(Samples(np.zeros((4, 1, 8, 8)), np.array([0, 1, 0, 1]))).kind
+        'images'
+    """
 
     train: Samples
     test: Samples | None = None
-    label: str | None = None  # its name in the results
-    classes: Sequence[str] | None = None  # their order; by default they are sorted
+    label: str | None = None
+    classes: Sequence[str] | None = None
     notes: Sequence[str] = ()
-    train_size: int | None = None  # the default, where it is not "all"
-    pixel_range: tuple[float, float] | None = None  # black and white; by default they are fitted
+    train_size: int | None = None
+    pixel_range: tuple[float, float] | None = None
     columns: Sequence[Column] | None = None
-    # Reads a further test set as this source was read, and returns it with its notes.
     read_like: Callable[[Path], tuple[Samples, list[str]]] | None = None
-    # What `prepare` must know to read new files in the same way.
     reading: dict[str, Any] = field(default_factory=dict)
 
     @property

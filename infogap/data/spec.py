@@ -30,11 +30,21 @@ _TABLE_CHOICES = {"decimal": ("point", "comma"), "date_order": ("day_first", "mo
 
 @dataclass(frozen=True)
 class DataSpec:
-    """A source, its splits and its shifts. ``None`` stands for a setting's default.
+    """A source, its splits and its shifts. `None` stands for a setting's default.
 
-    ``dataset`` is the content of ``dataset/<name>.yaml``, and ``shift_definitions`` that of every
-    ``shift/*.yaml``, by name. A size is a count or a fraction; ``train_size`` may be ``"all"``.
-    ``backbone`` has a ``name``, and perhaps a ``size``, ``bfloat16`` and ``squashed``.
+    Args:
+        name: The data set's name in messages.
+        dataset: The content of `dataset/<name>.yaml`: a reader's `_target_` and its arguments.
+        test_size, val_size, train_size: A count or a fraction. `train_size` may be `"all"`.
+        shifts: The test sets, such as `["clean", "noise:0.1"]`.
+        shift_definitions: The content of each `shift/*.yaml`, by name.
+        data_dir, cifar10_copy: As in a sweep.
+        backbone: A `name`, and perhaps a `size`, `bfloat16` and `squashed`.
+
+    Examples:
+        >>> DataSpec("mine", {"_target_": "my_sources.rings"}, test_size=1.5).check()
+        Traceback (most recent call last):
+        infogap.errors.InputError: test_size must be a count of at least 2 or a fraction ...
     """
 
     name: str

@@ -9,10 +9,18 @@ from infogap.laws import Gaussian
 
 
 class GaussianEncoder(nn.Module):
-    """U | x ~ N(μ(x), σ²(x)), with the prior N(0, I).
+    """U | x ~ N(μ(x), σ²(x)), with the prior N(0, I). μ and z are linear in the last hidden layer.
 
-    μ and z are linear in the last hidden layer. σ² = exp(z), or with ``softplus_shift`` = s,
-    σ = softplus(z + s).
+    Args:
+        input_shape: Of one sample.
+        units, hidden: The widths of the code and of the hidden layers.
+        softplus_shift: With a number s, σ = softplus(z + s). Otherwise σ² = exp(z).
+        input_range: Inputs are stretched from [0, 1] to this range.
+        init: `xavier`, or `default` for PyTorch's.
+
+    Examples:
+        >>> GaussianEncoder([10], units=2, hidden=[16])(torch.rand(5, 10)).mean.shape
+        torch.Size([5, 2])
     """
 
     tolerates_bfloat16 = True

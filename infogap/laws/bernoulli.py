@@ -12,7 +12,15 @@ from infogap.laws.law import Law
 
 @dataclass(frozen=True, eq=False)
 class Bernoulli(Law):
-    """Kept as logits, because a float32 probability is exactly 1 from a logit of 17 on."""
+    """Independent binary units.
+
+    Args:
+        logits: Of each unit being 1. A float32 probability is exactly 1 from a logit of 17 on.
+
+    Examples:
+        >>> Bernoulli(torch.zeros(2)).log_density(torch.ones(2)).exp()
+        tensor(0.2500)
+    """
 
     logits: Tensor
 

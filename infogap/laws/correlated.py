@@ -15,11 +15,20 @@ from infogap.laws.law import Law
 
 @dataclass(frozen=True, eq=False)
 class CorrelatedGaussian(Law):
-    """What a ``MultivariateNormal`` becomes. It is the one law whose units are not independent."""
+    """What a `MultivariateNormal` becomes. It is the one law whose units are not independent.
+
+    Args:
+        mean: μ, as `[samples, units]`.
+        scale_tril: The lower triangular L of the covariance LLᵀ, as `[samples, units, units]`.
+
+    Examples:
+        >>> law = CorrelatedGaussian(torch.zeros(2), torch.tensor([[1.0, 0.0], [2.0, 1.0]]))
+        >>> law.draw(noise=torch.ones(2))
+        tensor([1., 3.])
+    """
 
     mean: Tensor
     scale_tril: Tensor
-    """L, lower triangular, with one more axis of units than the mean."""
 
     @staticmethod
     def fill_noise(out: Tensor, generator: torch.Generator) -> Tensor:

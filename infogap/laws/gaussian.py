@@ -12,7 +12,17 @@ from infogap.laws.law import Law
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Law):
-    """Kept as log σ², because training drives σ² below the smallest float."""
+    """U = μ + σZ, with independent units.
+
+    Args:
+        mean: μ, as `[samples, units]`, or as `[units]` for a prior.
+        log_var: log σ², because training drives σ² itself below the smallest float.
+
+    Examples:
+        >>> zeros = torch.zeros(2)
+        >>> Gaussian(torch.tensor([[1.0, 2.0]]), zeros).kl(Gaussian(zeros, zeros))
+        tensor([2.5000])
+    """
 
     mean: Tensor
     log_var: Tensor

@@ -9,9 +9,14 @@ from infogap.laws.gaussian import Gaussian
 
 @dataclass(frozen=True, eq=False)
 class LogNormal(Gaussian):
-    """`mean` and `log_var` describe log U.
+    """U = exp(μ + σZ). That is one-to-one, so each divergence is the Gaussian's (eq 12).
 
-    The exponential is one-to-one, so every divergence and information is the Gaussian's (eq 12).
+    Args:
+        mean, log_var: Those of log U.
+
+    Examples:
+        >>> LogNormal(torch.ones(1), torch.zeros(1)).draw(noise=torch.zeros(1))
+        tensor([2.7183])
     """
 
     def draw(self, noise: Tensor) -> Tensor:

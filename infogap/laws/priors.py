@@ -18,7 +18,16 @@ from infogap.laws.lognormal import LogNormal
 
 @dataclass(frozen=True, eq=False)
 class ByClass:
-    """r(u|y), as a law of shape ``[classes, units]``. The mean KL to it bounds I(X;U|Y)."""
+    """A prior r(u|y) for each class. The mean KL to it bounds I(X;U|Y).
+
+    Args:
+        laws: Of the shape `[classes, units]`.
+
+    Examples:
+        >>> from infogap.laws import Gaussian
+        >>> ByClass(Gaussian(torch.eye(3, 8), torch.zeros(3, 8))).laws.shape
+        torch.Size([3, 8])
+    """
 
     laws: Law
 
@@ -28,7 +37,17 @@ class ByClass:
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """r(u) = Σ_k softmax(logits)_k · r_k(u), with ``laws`` of shape ``[components, units]``."""
+    """The prior r(u) = Σ_k softmax(logits)_k · r_k(u).
+
+    Args:
+        logits: One for each component.
+        laws: Of the shape `[components, units]`.
+
+    Examples:
+        >>> from infogap.laws import Gaussian
+        >>> Mixture(torch.zeros(3), Gaussian(torch.eye(3, 8), torch.zeros(3, 8))).logits.softmax(0)
+        tensor([0.3333, 0.3333, 0.3333])
+    """
 
     logits: Tensor
     laws: Law

@@ -23,8 +23,21 @@ def binned_information(
 ) -> BinnedInformation:
     """T = ⌊activations / width⌋, with X uniform on the samples, so I(X;T) = H(T).
 
-    ``activations`` is ``[samples, ...]``. Once each sample has a cell to itself, the answer is
-    (log samples, H(Y)) whatever the layer has learned.
+    Once each sample has a cell to itself, the answer is (log samples, H(Y)) whatever the layer has
+    learned.
+
+    Args:
+        activations: `[samples, ...]`.
+        labels: Each sample's class.
+        width: Of a bin.
+
+    Returns:
+        I(X;T) as `input`, and I(T;Y) as `label`.
+
+    Examples:
+        >>> found = binned_information([0.1, 0.2, 0.7, 1.2], ["a", "a", "b", "b"])
+        >>> round(found.input, 3), round(found.label, 3)
+        (1.04, 0.693)
     """
     POSITIVE.check(width=width)
     cells = symbols("activations", np.floor(FINITE.array("activations", activations) / width))

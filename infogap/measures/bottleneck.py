@@ -35,9 +35,23 @@ def solve_bottleneck(
 ) -> Bottleneck:
     """Minimise I(X;T) - β·I(T;Y) over p(t|x), by the self-consistent equations (eq 1).
 
-    ``joint`` is p(x, y), and T has as many ``states`` as X by default. The problem is not convex,
-    so this is the best of T = X, a constant T and ``restarts`` random starts: a point that can be
-    attained, and a local optimum if ``converged``. A uniform start would never move.
+    The problem is not convex, and a uniform start would never move. So this is the best of T = X,
+    a constant T and several random starts.
+
+    Args:
+        joint: p(x, y), as `[x, y]`.
+        beta: β.
+        states: How many values T has. By default, as many as X.
+        restarts, seed: The number of random starts, and their seed.
+        iterations: The most steps from each start.
+
+    Returns:
+        A point that can be attained, and a local optimum if `converged`.
+
+    Examples:
+        >>> point = solve_bottleneck([[0.45, 0.05], [0.05, 0.45]], beta=100)
+        >>> round(point.input, 3), round(point.label, 3)
+        (0.693, 0.368)
     """
     p = as_probabilities("joint", joint, "x", "y")
     states = len(p) if states is None else states
@@ -71,9 +85,17 @@ def solve_bottleneck(
 
 
 def critical_beta(joint: ArrayLike) -> float:
-    """1/ρ², for the maximal correlation ρ of X and Y: above it, a constant T is unstable.
+    """The β above which a constant T is unstable. On an uneven law a distant T can win sooner.
 
-    On an uneven law a distant encoder can win at a lower β.
+    Args:
+        joint: p(x, y), as `[x, y]`.
+
+    Returns:
+        1/ρ², for the maximal correlation ρ of X and Y.
+
+    Examples:
+        >>> round(critical_beta([[0.45, 0.05], [0.05, 0.45]]), 4)
+        1.5625
     """
     p = as_probabilities("joint", joint, "x", "y")
     product = np.outer(p.sum(1), p.sum(0))

@@ -3,9 +3,9 @@
 import math
 import zlib
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from infogap.domains import (
     NON_NEGATIVE,
@@ -75,22 +75,38 @@ class Certificate:
 
 
 def certify(
-    losses: Any,
+    losses: ArrayLike,
     loss_range: float,
     delta: float = 0.05,
     method: str = "betting",
     std: float | None = None,
-    groups: Any = None,
+    groups: ArrayLike | None = None,
     largest_group: int | None = None,
 ) -> Certificate:
-    """Certify the risk of min(loss, ``loss_range``). Choose all arguments before seeing the losses.
+    """An interval that is guaranteed to hold the risk of min(loss, `loss_range`), at any size.
 
-    Only ``bernstein`` takes ``std``, a known bound on that loss's standard deviation. Without one
-    it spends half of δ on certifying one.
+    Choose the model and all arguments before you see the losses.
 
-    With ``groups``, the independent draws are whole groups, and ``std`` is of their means. A rare,
-    huge group could carry any risk, so the certificate assumes that none has more samples than
-    ``largest_group``, which by default is the largest one seen.
+    Args:
+        losses: One for each sample. None may be negative.
+        loss_range: Where the losses are clipped. The largest loss seen is not a valid choice.
+        delta: The probability that the interval misses.
+        method: `betting` (Waudby-Smith and Ramdas) is usually the narrowest. `empirical_bernstein`
+            (Maurer and Pontil) uses the sample's standard deviation, `bernstein` the true one, and
+            `hoeffding` the range alone.
+        std: For `bernstein`: a known bound on the standard deviation of the clipped loss, or of the
+            groups' means. Without it, half of δ is spent on certifying one.
+        groups: Each sample's group. The two Bernstein methods need groups of one size.
+        largest_group: A rare, huge group could carry any risk, so none is assumed to have more
+            samples than this. By default it is the largest seen.
+
+    Returns:
+        The ends `low` and `high`, with the `loss` that they are for and what the result `assumes`.
+
+    Examples:
+        >>> found = certify([0, 0, 0, 1] * 50, loss_range=1, method="hoeffding")
+        >>> round(found.low, 3), round(found.high, 3), found.loss
+        (0.154, 0.346, 'min(loss, 1)')
     """
     pool, top, delta = (
         as_losses(losses),

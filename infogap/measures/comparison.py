@@ -1,12 +1,13 @@
 """Whether one model's risk is lower than another's, from their losses on the same samples."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import cache
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from infogap.domains import check_delta
@@ -26,6 +27,8 @@ from infogap.measures.intervals import (
 if TYPE_CHECKING:
     import pandas as pd
 
+Name = TypeVar("Name", bound=Hashable)
+
 LEAST_TAIL_NATS = 0.25  # models that agree on every sample so far may still differ on the next
 POWER = 0.8
 OUT_OF_REACH = 10**15
@@ -33,10 +36,10 @@ COLUMNS = ["a", "b", "difference", "low", "high", "winner", "samples_needed"]
 
 
 def difference_interval(
-    a: Any,
-    b: Any,
-    groups: Any = None,
-    other_groups: Any = None,
+    a: ArrayLike,
+    b: ArrayLike,
+    groups: ArrayLike | None = None,
+    other_groups: ArrayLike | None = None,
     paired: bool = True,
     delta: float = 0.05,
     loss_range: float | tuple[float, float] | None = None,
@@ -55,6 +58,11 @@ def difference_interval(
 
     Returns:
         The difference as ``mean``, and the interval's ends ``low`` and ``high``.
+
+    Examples:
+        >>> a, b = [True] * 30 + [False] * 70, [True] * 10 + [False] * 90  # two models' errors
+        >>> print(infogap.difference_interval(a, b))
+        0.200 (95% interval 0.113 to 0.292)
     """
     kind, delta = LossKind.of(loss_range, cross_entropy, a, b), check_delta(delta)
     if paired:
@@ -73,8 +81,8 @@ def difference_interval(
 
 
 def compare(
-    losses_by_name: "Mapping[Any, Any] | pd.DataFrame",
-    groups: Any = None,
+    losses_by_name: "Mapping[Name, ArrayLike] | pd.DataFrame",
+    groups: ArrayLike | None = None,
     delta: float = 0.05,
     loss_range: float | tuple[float, float] | None = None,
     *,
@@ -92,6 +100,12 @@ def compare(
         ``high``; the ``winner``, whose loss is lower, or "" when the data cannot tell; and the
         ``samples_needed`` to find a winner in 80% of test sets if the true difference is the one
         seen, which is infinite when that is 0.
+
+    Examples:
+        >>> errors = {"old": [True] * 30 + [False] * 70, "new": [True] * 10 + [False] * 90}
+        >>> infogap.compare(errors).round(2)
+             a    b  difference   low  high winner  samples_needed
+        0  old  new         0.2  0.11  0.29    new            49.0
     """
     import pandas as pd  # slow to import, and `difference_interval` does without
 

@@ -29,10 +29,21 @@ NAMED: dict[str, tuple[Phi, float]] = {
 def phi_divergence(
     q: ArrayLike, p: ArrayLike, phi: str | Phi = "kl", slope: float | None = None
 ) -> float:
-    """D_φ(Q, P) = Σ p·φ(q/p), for a name in `NAMED` or a convex function of a number with φ(1) = 0.
+    """Definition 5.6: D_φ(Q, P) = Σ p·φ(q/p).
 
-    Q's mass where P has none counts ``slope`` times, the limit of φ(x)/x as x grows. That is
-    needed only for your own φ, and only if there is such mass.
+    Args:
+        q, p: Two discrete laws of one shape.
+        phi: `kl`, `reverse_kl`, `total_variation`, `chi_squared`, `squared_hellinger`,
+            `jensen_shannon`, or your own convex function of a number, with φ(1) = 0.
+        slope: The limit of φ(x)/x as x grows, at which Q's mass counts where P has none. It is
+            needed only for your own φ, and only if there is such mass.
+
+    Returns:
+        The divergence.
+
+    Examples:
+        >>> phi_divergence([0.75, 0.25], [0.5, 0.5], "total_variation")
+        0.25
     """
     first, second = as_probabilities("q", q), as_probabilities("p", p)
     if first.shape != second.shape:
@@ -54,7 +65,19 @@ def phi_divergence(
 
 
 def phi_information(joint: ArrayLike, phi: str | Phi = "kl") -> float:
-    """D_φ of the joint law ``[x, y]`` from the product of its marginals."""
+    """How far a joint law is from the product of its marginals.
+
+    Args:
+        joint: p(x, y), as `[x, y]`.
+        phi: As for `phi_divergence`.
+
+    Returns:
+        D_φ of the joint law from that product.
+
+    Examples:
+        >>> phi_information([[0.5, 0], [0, 0.5]], "chi_squared")
+        1.0
+    """
     p = as_probabilities("joint", joint, "x", "y")
     return phi_divergence(p, np.outer(p.sum(1), p.sum(0)).clip(max=1), phi)
 

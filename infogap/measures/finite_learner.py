@@ -17,7 +17,6 @@ MOST_ENTRIES = 2 * 10**7
 """The largest table that it builds: (unordered pairs of points)^m × hypotheses."""
 
 Learner = Callable[[tuple[int, ...]], ArrayLike]
-"""Maps the indices of m points to a hypothesis's index, or to every hypothesis's probability."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +51,22 @@ def check_enumerable(points: int, hypotheses: int, m: int) -> None:
 def enumerate_learner(
     learner: Learner, losses: ArrayLike, probabilities: ArrayLike, m: int
 ) -> ExactLearner:
-    """Train on every sequence of m points, drawn independently with these ``probabilities``.
+    """Train a small learner on every sequence of m points, for its exact gap and information.
 
-    ``losses`` is ``[hypotheses, points]``. Sizes past `MOST_SAMPLES` or `MOST_ENTRIES` are refused.
+    Args:
+        learner: Maps the indices of m points to a hypothesis's index, or to every hypothesis's
+            probability.
+        losses: `[hypotheses, points]`.
+        probabilities: Of each point. The m are drawn independently.
+        m: Past 10⁵ training sets, or a table of 2·10⁷ entries, it is refused at once.
+
+    Returns:
+        The gaps, I(S;W) and the CMI.
+
+    Examples:
+        >>> found = enumerate_learner(lambda sample: sample[0], [[0, 1], [1, 0]], [0.5, 0.5], m=1)
+        >>> found.gap, round(found.information, 3), round(found.cmi, 3)
+        (0.5, 0.693, 0.347)
     """
     loss = FINITE.array("losses", losses, "hypotheses", "points")
     p = as_probabilities("probabilities", probabilities, "points")

@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from infogap.domains import check_count, check_delta
@@ -30,10 +30,23 @@ class GapInterval:
     """The pool is too small, for its tails, for the interval to cover as often as it should."""
 
 
-def gap_interval(losses: Any, n: int, delta: float = 0.05, groups: Any = None) -> GapInterval:
-    """The gap quantile with its 95% bootstrap interval.
+def gap_interval(
+    losses: ArrayLike, n: int, delta: float = 0.05, groups: ArrayLike | None = None
+) -> GapInterval:
+    """The gap quantile, with a 95% bootstrap interval that shows how well the pool determines it.
 
     No interval can speak for outliers that the pool never held.
+
+    Args:
+        losses, n, delta, groups: As for `gap_quantile`.
+
+    Returns:
+        The `quantile`, from `low` to `high`, and whether that interval is `unreliable`.
+
+    Examples:
+        >>> found = gap_interval([0] * 900 + [1] * 100, n=100)
+        >>> round(found.low, 3), round(found.quantile, 3), round(found.high, 3), found.unreliable
+        (0.047, 0.06, 0.074, False)
     """
     draws = Draws.of(losses, groups)
     law, n, delta = draws.law, draws.count(check_count("n", n)), check_delta(delta)
@@ -53,18 +66,30 @@ def gap_interval(losses: Any, n: int, delta: float = 0.05, groups: Any = None) -
 
 
 def samples_needed_range(
-    losses: Any,
+    losses: ArrayLike,
     tolerance: float,
     delta: float = 0.05,
-    groups: Any = None,
+    groups: ArrayLike | None = None,
     loss_range: float | tuple[float, float] | None = None,
     *,
     cross_entropy: bool = True,
 ) -> tuple[int, int]:
-    """The range in which `samples_needed` would lie, 19 times in 20, if the pool were endless.
+    """How many test samples keep the test loss within `tolerance` of the risk.
 
-    It grows with the losses' variance, which a small pool mostly underrates. So this takes the
-    interval of `risk_interval`, whose other arguments it shares, for that variance.
+    That grows with the losses' variance, which a small pool mostly underrates. So this takes
+    `risk_interval`'s interval for the variance.
+
+    Args:
+        losses, groups, loss_range, cross_entropy: As for `risk_interval`.
+        tolerance: The gap to stay within.
+        delta: The share of test sets that may miss by more.
+
+    Returns:
+        The range in which `samples_needed` would lie, 19 times in 20, if the pool were endless.
+
+    Examples:
+        >>> infogap.samples_needed_range([False] * 30, tolerance=0.05)  # no error so far
+        (20, 179)
     """
     kind = LossKind.of(loss_range, cross_entropy, losses)
     pool = kind.checked(losses)

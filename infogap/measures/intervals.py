@@ -1,7 +1,15 @@
 """An interval for the risk, from the test set at hand.
 
 A small test set has often met none of the confident errors that make up most of the risk. So the
-Bayesian bootstrap gets one more point, at a loss that the sample has not shown.
+Bayesian bootstrap gets one more point, at a loss that the sample has not shown. The interval runs
+from the δ/2 quantile with that point low to the 1 - δ/2 quantile with it high.
+
+- A bounded loss: the two ends of its range. For 0/1 losses that is Clopper and Pearson's interval.
+- A cross-entropy: 0, and the largest loss plus an exponential whose scale is `_tail_in_nats`.
+- Any other loss: the same with a scale from the data, so that the unit does not matter. If a loss
+        is negative, the low point mirrors the high one.
+
+With groups, whole groups are weighted, and the added point is a group of the mean size.
 """
 
 import math
@@ -9,6 +17,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from infogap.domains import FINITE, as_losses, check_delta, check_positive
@@ -146,8 +155,8 @@ def negated(totals: Totals) -> Totals:
 
 
 def risk_interval(
-    losses: Any,
-    groups: Any = None,
+    losses: ArrayLike,
+    groups: ArrayLike | None = None,
     delta: float = 0.05,
     loss_range: float | tuple[float, float] | None = None,
     *,
@@ -157,7 +166,7 @@ def risk_interval(
 
     Args:
         losses: One loss for each sample, as a list, an array, a Series or a tensor. By default
-            they are cross-entropies in nats.
+            they are cross-entropies in nats. A masked array's masked entries are left out.
         groups: Each sample's group, such as its patient, if samples are not independent.
         delta: The share of test sets in which the interval may miss.
         loss_range: The largest possible loss, or (least, largest), if there is one. It is 1 for
@@ -165,10 +174,11 @@ def risk_interval(
         cross_entropy: False for another loss without a range, such as a squared error.
 
     Returns:
-        The ``mean`` over the samples, and the interval's ends ``low`` and ``high``.
+        The `mean` over the samples, and the interval's ends `low` and `high`.
 
-    >>> print(risk_interval([0] * 30, loss_range=1))
-    0.000 (95% interval 0.000 to 0.116)
+    Examples:
+        >>> print(infogap.risk_interval([True] * 90 + [False] * 10))  # an accuracy
+        0.900 (95% interval 0.824 to 0.951)
     """
     kind, delta = LossKind.of(loss_range, cross_entropy, losses), check_delta(delta)
     return interval_of(losses, groups, kind, delta)

@@ -26,8 +26,20 @@ def linear_information(
 ) -> LinearInformation:
     """I(X;T) = ½·logdet(I + WΣWᵀ/σ²) and I(T;Y) = ½·log(det Cov Y / det Cov(Y|T)), with Σ = I/N.
 
-    ``weights`` is ``[units, N]``, the product of the layers so far. ``teacher`` is ``[N]`` or
-    ``[outputs, N]``. The print omits Σ, and the ½ of I(X;T).
+    The print omits Σ, and the ½ of I(X;T).
+
+    Args:
+        weights: W, the product of the layers so far, as `[units, N]`.
+        teacher: W_o, as `[N]` or `[outputs, N]`.
+        noise_variance, label_noise_variance: Of the noise on T, which is σ², and of that on Y.
+
+    Returns:
+        I(X;T) as `input`, and I(T;Y) as `label`.
+
+    Examples:
+        >>> found = linear_information([[1]], [1], noise_variance=1, label_noise_variance=1)
+        >>> round(found.input, 3), round(found.label, 3)
+        (0.347, 0.144)
     """
     POSITIVE.check(noise_variance=noise_variance, label_noise_variance=label_noise_variance)
     w, w_o = _matrices(weights, teacher)
@@ -45,7 +57,19 @@ def linear_information(
 
 
 def linear_risk(weights: ArrayLike, teacher: ArrayLike, *, label_noise_variance: float) -> float:
-    """E_g = E‖Y - W·X‖² = ‖W_o - W‖²/N + the label noise, where W is the product of all layers."""
+    """E_g = E‖Y - W·X‖² = ‖W_o - W‖²/N + the label noise.
+
+    Args:
+        weights: W, the product of all layers.
+        teacher, label_noise_variance: As for `linear_information`.
+
+    Returns:
+        The student's squared error on new samples.
+
+    Examples:
+        >>> linear_risk([1, 0], teacher=[1, 1], label_noise_variance=0.25)
+        0.75
+    """
     NON_NEGATIVE.check(label_noise_variance=label_noise_variance)
     w, w_o = _matrices(weights, teacher)
     if len(w) != len(w_o):

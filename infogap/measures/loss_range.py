@@ -18,9 +18,19 @@ def binary_codes(units: int) -> Tensor:
 
 
 def binary_loss_range(weight: Tensor, bias: Tensor) -> float:
-    """An M for a linear decoder on binary codes, at most log(classes - 1) above the least one.
+    """A `loss_range` that clips nothing, for a linear decoder on binary codes.
 
     -log Q(y|u) = log Σ_y' exp(logit_y' - logit_y), and each term has its own worst code.
+
+    Args:
+        weight, bias: The decoder's, as `[classes, units]` and `[classes]`.
+
+    Returns:
+        A number that no loss exceeds. It is at most log(classes - 1) above the least such number.
+
+    Examples:
+        >>> round(binary_loss_range(torch.tensor([[2.0], [0.0]]), torch.zeros(2)), 3)
+        2.127
     """
     weight, bias = weight.detach().double(), bias.detach().double()
     return max(
@@ -30,7 +40,17 @@ def binary_loss_range(weight: Tensor, bias: Tensor) -> float:
 
 
 class MixedWithUniform(nn.Module):
-    """The decoder (1 - share)·Q + share / classes, whose loss never exceeds `loss_range`."""
+    """The decoder (1 - share)·Q + share / classes, whose loss never exceeds its `.loss_range`.
+
+    Args:
+        decoder: Q, which returns logits.
+        classes: How many there are.
+        share: The weight of the uniform law, between 0 and 1.
+
+    Examples:
+        >>> round(MixedWithUniform(torch.nn.Linear(8, 10), 10, share=0.01).loss_range, 3)
+        6.908
+    """
 
     def __init__(self, decoder: nn.Module, classes: int, share: float) -> None:
         super().__init__()

@@ -13,13 +13,36 @@ MOST_SEEN_ONCE = 0.25
 
 
 def mutual_information(joint: ArrayLike) -> float:
-    """I(X;Y) of the joint law ``[x, y]``."""
+    """The information of a known joint law.
+
+    Args:
+        joint: p(x, y), as `[x, y]`.
+
+    Returns:
+        I(X;Y), in nats.
+
+    Examples:
+        >>> round(mutual_information([[0.5, 0], [0, 0.5]]), 3)
+        0.693
+    """
     p = as_probabilities("joint", joint, "x", "y")
     return max(0.0, float(entr(p.sum(0)).sum() + entr(p.sum(1)).sum() - entr(p).sum()))
 
 
 def alpha_information(joint: ArrayLike, alpha: float) -> float:
-    """The survey's Definition 5.9: I_α = Σ p(x)·p(y)·|p(x,y) / p(x)p(y) - 1|^α."""
+    """The survey's Definition 5.9: I_α = Σ p(x)·p(y)·|p(x,y) / p(x)p(y) - 1|^α.
+
+    Args:
+        joint: p(x, y), as `[x, y]`.
+        alpha: At least 1.
+
+    Returns:
+        I_α, which `moment_bias_bound` takes.
+
+    Examples:
+        >>> round(alpha_information(np.eye(4) / 4, alpha=2), 3)
+        3.0
+    """
     Domain(1).check(alpha=alpha)
     return phi_information(joint, lambda x: abs(x - 1) ** alpha)
 
@@ -67,7 +90,19 @@ def plug_in_entropy(samples: ArrayLike) -> float:
 
 
 def plug_in_information(x: ArrayLike, y: ArrayLike) -> float:
-    """An estimate of I(X;Y) from paired samples: the information of their frequencies."""
+    """Estimate I(X;Y) from paired samples of discrete variables.
+
+    Args:
+        x, y: One symbol for each sample. Whole numbers and text are symbols, and so are fractions
+            that are few or that recur. Bin other values first, with `np.digitize`.
+
+    Returns:
+        The information of the samples' frequencies, in nats.
+
+    Examples:
+        >>> round(plug_in_information([0, 0, 1, 1], ["a", "a", "b", "b"]), 3)
+        0.693
+    """
     first, second = symbols("x", x), symbols("y", y)
     if len(first) != len(second):
         raise InputError(f"x has {len(first)} samples but y has {len(second)}.")
@@ -76,10 +111,21 @@ def plug_in_information(x: ArrayLike, y: ArrayLike) -> float:
 
 
 def balanced_masks(masks: int, pairs: int, rng: np.random.Generator) -> np.ndarray:
-    """``[masks, pairs]`` of bits. Each mask is uniform, and each pair is 1 in half of them.
+    """Masks for a supersample. Each is uniform, and each pair is 1 in exactly half of them.
 
     The frequency of ζ_i is then exact. Information is convex in what is left to estimate, so
     `pair_informations` errs upward on average. With independent masks it can err downward.
+
+    Args:
+        masks, pairs: How many of each. `masks` must be even.
+        rng: Draws them.
+
+    Returns:
+        Bits, as `[masks, pairs]`.
+
+    Examples:
+        >>> balanced_masks(10, 3, np.random.default_rng(0)).sum(0).tolist()
+        [5, 5, 5]
     """
     Domain(2, whole=True).check(masks=masks)
     Domain(1, whole=True).check(pairs=pairs)
@@ -89,10 +135,18 @@ def balanced_masks(masks: int, pairs: int, rng: np.random.Generator) -> np.ndarr
 
 
 def pair_informations(outcomes: ArrayLike, masks: ArrayLike) -> np.ndarray:
-    """For each pair of a supersample, the plug-in estimate of I(outcome on the pair; ζ_i).
+    """For each pair of a supersample, how much an outcome reveals of which sample was trained on.
 
-    ``masks`` is ``[masks, pairs]`` of bits, one model a mask. ``outcomes`` is discrete, and
-    ``[masks, pairs]`` or ``[masks, pairs, ...]``: both predictions, say, or both losses.
+    Args:
+        outcomes: Discrete, as `[masks, pairs, ...]`: both predictions, say, or both losses.
+        masks: Bits, as `[masks, pairs]`, with one model for each mask.
+
+    Returns:
+        The plug-in estimate of I(outcome on pair i; ζ_i) for each pair, in nats.
+
+    Examples:
+        >>> pair_informations([[0, 7], [1, 7]], masks=[[0, 1], [1, 0]]).round(3).tolist()
+        [0.693, 0.0]
     """
     bits = Domain(0, 1, "[]", whole=True).array("masks", masks, "masks", "pairs").astype(np.int64)
     seen = as_array("outcomes", outcomes)

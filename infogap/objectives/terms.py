@@ -14,7 +14,10 @@ from infogap.laws.priors import Prior, divergence
 
 @dataclass
 class Terms:
-    """The properties are computed when first read, which shows the settings that are used."""
+    """What an objective gets: one batch `x`, `y` after its pass through the model.
+
+    The properties are computed when first read, which shows the settings that are used.
+    """
 
     x: Tensor
     y: Tensor
@@ -47,4 +50,5 @@ class Terms:
 
     @cached_property
     def kl(self) -> Tensor:
+        """The mean of `kls`."""
         return self.kls.mean()

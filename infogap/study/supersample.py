@@ -5,8 +5,8 @@ held out. The less the predictions on a pair reveal the mask's choice, the small
 """
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,14 +18,17 @@ from infogap.errors import InputError
 from infogap.measures.plug_in import balanced_masks, pair_informations, symbols
 from infogap.study.base import Row
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 Predict = Callable[[np.ndarray, np.ndarray, list[int]], np.ndarray]
 """Takes the positions of 2m samples, which of those each model trains on as ``[models, m]``, and
 a seed for each model. Returns each model's class for all 2m."""
 
 
 def supersample_bounds(
-    learner: Callable[[Any, Any, Any], ArrayLike],
-    x: Any,
+    learner: Callable[..., ArrayLike],
+    x: "np.ndarray | Tensor | DataFrame | Sequence[object]",
     y: ArrayLike,
     m: int,
     *,
@@ -34,13 +37,30 @@ def supersample_bounds(
     masks: int = 30,
     seed: int = 0,
 ) -> DataFrame:
-    """Estimate the bounds for training sets of ``m`` samples, by ``supersamples × masks`` fits.
+    """Estimate three bounds on any learner's gap in error rate, by `supersamples × masks` fits.
 
-    ``learner(x_train, y_train, x_test)`` returns a class of ``y`` for each sample of ``x_test``,
-    and keeps nothing from one call to the next. ``x`` is an array, a tensor, a DataFrame or a list.
-    With ``groups``, such as each sample's patient, a supersample has at most one sample of each.
+    Args:
+        learner: `learner(x_train, y_train, x_test)` returns a class of `y` for each test sample.
+            It must keep nothing from one call to the next.
+        x, y: The inputs, as an array, a tensor, a DataFrame or a list, and their classes.
+        m: The size of a training set. It is at most half of the samples, or of the groups.
+        groups: Each sample's group, such as its patient. A supersample has at most one sample of
+            each. Copies are not looked for, so give them a group too.
+        supersamples, masks: How many to draw. `masks` must be even.
+        seed: Draws both.
 
-    Returns a row for each bound, with its ``bound_name``, the ``bound`` and the measured ``gap``.
+    Returns:
+        A row for each bound, with its `bound_name`, the `bound` and the measured `gap`.
+
+    Examples:
+        >>> def memorise(x_train, y_train, x_test):
+        ...     return np.isin(x_test, x_train[y_train == 1])
+        >>> table = supersample_bounds(memorise, np.arange(40), np.arange(40) % 2, m=20)
+        >>> table[["bound_name", "bound", "gap"]].round(2)
+                bound_name  bound  gap
+        0            f_cmi   0.87  0.5
+        1  loss_difference   0.87  0.5
+        2        binary_kl   0.80  0.5
     """
     labels = as_array("y", y, "samples")
     codes, classes = symbols("y", labels), Index(np.unique(labels))

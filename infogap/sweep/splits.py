@@ -60,6 +60,14 @@ def load_splits(
         test_data: Picks one of several test sets under that shift, as in `read_losses`.
         path: Where ``dataset.path`` is now, if it has moved.
         allow_import: Lets a reader or a shift of your own be imported, which runs its code.
+
+    Returns:
+        The `train`, `val` and `test` samples, and the `classes`. `val` is None if there was none.
+
+    Examples:
+        >>> splits = infogap.load_splits("outputs/trial", "vae-73f255cb4baf")
+        >>> splits.train.x.shape, len(splits.test.y), splits.classes
+        (torch.Size([58, 9]), 16, ['ill', 'well'])
     """
     stored = OutputFolder.open(output_dir).find_job(job).config()
     rows = [row for row in stored["rows"].values() if row["settings"]["shift"] == shift]

@@ -17,9 +17,21 @@ from infogap.training.learner import Learner, Stage
 
 
 class RBMModule(Learner):
-    """The first ``rbm_epochs`` train the RBM, and the Trainer's remaining epochs the head.
+    """The LightningModule that trains an RBM, and then a head on its codes. Both use SGD.
 
-    Both use SGD, whose momentum is ``start_momentum`` for ``start_epochs`` and then ``momentum``.
+    Args:
+        encoder, input_shape, classes, decoder: As for `VariationalModule`.
+        beta: λ, which is the weight decay here.
+        rbm_epochs: These train the RBM, and the Trainer's remaining epochs the head.
+        lr: The learning rate.
+        start_momentum, start_epochs, momentum: The first momentum, how long it lasts, and the next.
+        head_momentum: False trains the head without momentum.
+
+    Examples:
+        >>> from infogap.encoders.rbm import RBM
+        >>> module = RBMModule(RBM([10], units=4), [10], classes=3, rbm_epochs=20)
+        >>> [(stage.name, stage.first_epoch) for stage in module.stages]
+        [('rbm', 0), ('train', 20)]
     """
 
     def __init__(

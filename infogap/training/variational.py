@@ -18,11 +18,24 @@ from infogap.training.learner import Learner, Stage
 
 
 class VariationalModule(Learner):
-    """An encoder and a softmax decoder, trained on ``objective`` with λ = ``beta``.
+    """The LightningModule that trains an encoder and a decoder on an objective.
 
-    ``optimizer`` is called with the parameters, and ``scheduler`` with the optimiser, so each is a
-    class of ``torch.optim`` or a ``functools.partial`` of one. The scheduler steps once an
-    ``interval``, which is ``epoch`` or ``step``. One that needs a metric gets ``val_risk``.
+    Args:
+        encoder: Returns a law, or a tensor, of the shape `[samples, units]`.
+        input_shape, classes: The shape of one sample, and the number of classes.
+        beta: λ.
+        decoder: Builds the decoder from `units` and `classes`.
+        objective: An objective's class, or a function of `Terms`.
+        label_smoothing: Of the cross-entropy.
+        warmup_epochs: λ rises from 0 over this many.
+        optimizer, scheduler: Classes of `torch.optim`, or a `functools.partial` of one. A scheduler
+            that needs a metric gets `val_risk`.
+        interval: The scheduler steps once an `epoch`, or once a `step`.
+
+    Examples:
+        >>> from infogap.encoders.vae import GaussianEncoder
+        >>> VariationalModule(GaussianEncoder([10], units=4), [10], classes=3).decoder
+        Linear(in_features=4, out_features=3, bias=True)
     """
 
     def __init__(
@@ -33,11 +46,11 @@ class VariationalModule(Learner):
         beta: float = 1e-3,
         *,
         decoder: Callable[..., nn.Module] = softmax_decoder,
-        objective: Callable[..., Any] = VIB,
+        objective: Callable[..., nn.Module | Tensor] = VIB,
         label_smoothing: float = 0,
         warmup_epochs: int = 0,
         optimizer: Callable[..., torch.optim.Optimizer] = partial(torch.optim.Adam, lr=1e-3),  # noqa: B008
-        scheduler: Callable[..., Any] | None = None,
+        scheduler: Callable[..., torch.optim.lr_scheduler.LRScheduler] | None = None,
         interval: str = "epoch",
     ) -> None:
         super().__init__(encoder, input_shape, classes, decoder, objective)

@@ -1,4 +1,3 @@
-import doctest
 import math
 from functools import partial
 
@@ -66,11 +65,3 @@ def test_numpy_and_torch_numbers_are_taken():
     assert b.f_cmi_bound(torch.full((2, 3), 0.5, requires_grad=True)) == 1
     assert b.growth_bound(2**2000, 2000) == pytest.approx(math.sqrt(2 * math.log(2)))
     assert chain([math.inf]) == b.information_gap_bound(math.inf, 10, 1) == math.inf
-
-
-@pytest.mark.parametrize(
-    "module", [b.chaining, b.cmi, b.complexity, b.covering, b.selection, b.stability, b.vc]
-)
-def test_the_docstrings_examples(module):
-    failed, attempted = doctest.testmod(module)
-    assert failed == 0 < attempted

@@ -3,14 +3,21 @@
 Every function takes a pool of per-sample losses, as a list, an array or a tensor, and treats the
 pool's empirical law as the true one. With ``groups``, which names each sample's group, a test set
 is made of whole groups. Sizes still count samples: n of them are round(n / mean size) groups.
+
+The quantile comes from the n-fold convolution of that law, by FFT, so it has no Monte Carlo noise.
+A few groups of uneven sizes are simulated instead, with a fixed seed, unless δ is under 0.001. The
+tests hold it to 0.5% of the pool's exact quantile for light and heavy tails, clusters, and one
+outlier of up to 1e300. On a lattice, such as 0/1 losses, it is exact while the lattice fits the
+grid. A set that holds a far outlier counts as exceeding the quantile, so if huge outliers of both
+signs cancel exactly, the tail is overstated by up to about δ²/4.
 """
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from infogap.domains import as_losses, check_count, check_delta, check_positive
 from infogap.errors import InputError
@@ -22,28 +29,64 @@ PAPER_REFERENCE = 5_000
 PAPER_FEWEST_SETS = 5
 
 
-def gap_quantile(losses: Any, n: int, delta: float = 0.05, groups: Any = None) -> float:
-    """The gap that a test set of ``n`` samples exceeds with probability at most ``delta``.
+def gap_quantile(
+    losses: ArrayLike, n: int, delta: float = 0.05, groups: ArrayLike | None = None
+) -> float:
+    """How far the mean loss of a test set of `n` samples can be from the risk.
 
-    >>> round(gap_quantile([0] * 9 + [1], n=100), 9)
-    0.06
+    Args:
+        losses: One for each sample of a pool, which stands for the true distribution.
+        n: The size of the test set. It may exceed the pool's.
+        delta: How often the gap may be larger than the result.
+        groups: Each sample's group. A test set is then round(n / mean size) whole groups.
+
+    Returns:
+        The gap that such a test set exceeds with probability at most `delta`.
+
+    Examples:
+        >>> round(infogap.gap_quantile([0] * 9 + [1], n=100), 9)  # an error rate of 10%
+        0.06
     """
     return float(gap_quantiles(losses, [n], delta, groups)[0])
 
 
 def gap_quantiles(
-    losses: Any, sizes: Iterable[int], delta: float = 0.05, groups: Any = None
+    losses: ArrayLike, sizes: Iterable[int], delta: float = 0.05, groups: ArrayLike | None = None
 ) -> Floats:
-    """`gap_quantile` for each n in ``sizes``. The pool is read once."""
+    """`gap_quantile` for several sizes at once.
+
+    Args:
+        losses, delta, groups: As for `gap_quantile`.
+        sizes: The values of n.
+
+    Returns:
+        A quantile for each size.
+
+    Examples:
+        >>> gap_quantiles([0] * 9 + [1], [100, 10_000]).round(4).tolist()
+        [0.06, 0.0059]
+    """
     draws, delta = Draws.of(losses, groups), check_delta(delta)
     return np.array([draws.quantile(draws.count(check_count("n", n)), delta) for n in sizes])
 
 
-def gap_quantile_paper(losses: Any, n: int, delta: float = 0.05, seed: int = 0) -> float | None:
-    """The estimator of section 4, or None if the pool gives it fewer than five sets.
+def gap_quantile_paper(
+    losses: ArrayLike, n: int, delta: float = 0.05, seed: int = 0
+) -> float | None:
+    """The paper's estimate of the gap quantile (section 4), which is noisier than `gap_quantile`.
 
     5,000 samples, or half of a smaller pool, stand for the risk. The rest are cut into sets of n.
-    The paper draws them afresh for each run, so give each run its own ``seed``.
+
+    Args:
+        losses, n, delta: As for `gap_quantile`.
+        seed: Draws the sets. The paper draws them afresh for each run, so give each its own.
+
+    Returns:
+        The quantile of those sets' gaps, or None if there are fewer than five.
+
+    Examples:
+        >>> round(gap_quantile_paper([0] * 9000 + [1] * 1000, n=100), 2)
+        0.06
     """
     pool, n, delta = as_losses(losses), check_count("n", n), check_delta(delta)
     reference = min(PAPER_REFERENCE, len(pool) // 2)
@@ -55,11 +98,27 @@ def gap_quantile_paper(losses: Any, n: int, delta: float = 0.05, seed: int = 0) 
     return float(np.quantile(np.abs(means - pool[:reference].mean()), 1 - delta))
 
 
-def samples_needed(losses: Any, tolerance: float, delta: float = 0.05, groups: Any = None) -> int:
-    """The smallest n from which the gap quantile stays at or under ``tolerance``.
+def samples_needed(
+    losses: ArrayLike, tolerance: float, delta: float = 0.05, groups: ArrayLike | None = None
+) -> int:
+    """How many test samples would be enough, if the pool were the whole truth.
+
+    To plan a test set, use `samples_needed_range`. A small pool lacks the rare large losses, so
+    this number is often far too low: for thirty zeros it is 1.
 
     The quantile does not always fall with n. One sample of a good classifier is nearly always
     close to its small risk, while twenty often hold an error. Such early dips do not count.
+
+    Args:
+        losses, delta, groups: As for `gap_quantile`.
+        tolerance: The gap to stay within.
+
+    Returns:
+        The smallest n from which `gap_quantile` stays at or under `tolerance`.
+
+    Examples:
+        >>> infogap.samples_needed([0] * 9 + [1], tolerance=0.05)
+        147
     """
     draws = Draws.of(losses, groups)
     tolerance, delta = check_positive("tolerance", tolerance), check_delta(delta)
@@ -103,7 +162,7 @@ class GapLaw:
     beyond: float
     """The probability of a deviation outside that range."""
 
-    def exceedance(self, gap: Any) -> Floats:
+    def exceedance(self, gap: ArrayLike) -> Floats:
         """P(|deviation| > gap), for a number or an array. Past the range it stays at `beyond`."""
         order = np.argsort(np.abs(self.deviations))
         covered = np.concatenate([[0], self.probabilities[order].cumsum()])
@@ -111,8 +170,22 @@ class GapLaw:
         return np.clip(1 - covered[inside], 0, 1)
 
 
-def gap_law(losses: Any, n: int, tail: float = 1e-3, groups: Any = None) -> GapLaw:
-    """The whole law for test sets of ``n``, on a range that leaves out at most ``tail`` of it."""
+def gap_law(
+    losses: ArrayLike, n: int, tail: float = 1e-3, groups: ArrayLike | None = None
+) -> GapLaw:
+    """The whole distribution of a test set's mean loss minus the risk.
+
+    Args:
+        losses, n, groups: As for `gap_quantile`.
+        tail: The most probability that the returned range may leave out.
+
+    Returns:
+        `probabilities` to plot against `deviations`.
+
+    Examples:
+        >>> round(float(gap_law([0, 1], n=4).exceedance(0.3)), 3)  # four heads, or four tails
+        0.125
+    """
     draws = Draws.of(losses, groups)
     law, n = draws.law, draws.count(check_count("n", n))
     if n >= NORMAL_FROM:

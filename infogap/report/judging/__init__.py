@@ -54,6 +54,11 @@ def judge(
           configurations that differ in one setting, the share of the pairs of their seeds in which
           predictor and target move apart. Pairs within the test set's noise are left out;
         - ``rows``: how many have a value of the predictor.
+
+    Examples:
+        >>> models = pd.DataFrame({"width": [8, 16, 32], "gap": [0.1, 0.2, 0.4], "norm": [1, 3, 2]})
+        >>> infogap.judge(models, "gap", ["norm"], settings=["width"]).kendall.round(2).to_dict()
+        {'norm': 0.33}
     """
     rows = [] if output_dir is None else read_rows([OutputFolder.open(output_dir)])
     if rows and not set(results.get("job", ())) & {row.job.id for row in rows}:

@@ -14,7 +14,18 @@ from infogap.store.job import JobFolder
 
 
 class Tracker:
-    """Sends an output folder to W&B. No method raises: `finish` says what went wrong."""
+    """Sends an output folder to W&B. No method raises: `finish` says what went wrong.
+
+    Args:
+        folder: The sweep's folder.
+        project, entity: Where in W&B the runs go.
+
+    Examples:
+        >>> from infogap.store.folder import OutputFolder
+        >>> tracker = Tracker(OutputFolder.open("outputs/demo"), project="demo")
+        >>> tracker.succeeded  # nothing is sent before send_job or finish
+        False
+    """
 
     def __init__(
         self, folder: OutputFolder, project: str | None = None, entity: str | None = None
