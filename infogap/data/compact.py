@@ -34,6 +34,10 @@ class CompactRows:
     def to(self, device: torch.device) -> "CompactRows":
         return replace(self, places=self.places.to(device), values=self.values.to(device))
 
+    @property
+    def nbytes(self) -> int:
+        return self.places.nbytes + self.values.nbytes
+
     def __getattr__(self, name: str) -> Any:
         if name in ("dtype", "device", "is_cuda") or name.startswith("new_"):
             return getattr(self.values, name)

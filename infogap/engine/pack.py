@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy, deepcopy
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 from torch.utils._pytree import tree_map
+
+from infogap.engine.resident import upload
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -22,7 +24,7 @@ class Pack(Generic[Model]):
         self.device = device
         # Fused optimisers pair elements by memory, so weights lie as their gradients will.
         self.tensors = {
-            name: torch.stack([tensors[name].detach() for tensors in each]).contiguous().to(device)
+            name: upload(torch.stack([it[name].detach() for it in each]).contiguous(), device)
             for name in each[0]
         }
         self.trainable = [name for name, tensor in each[0].items() if tensor.requires_grad]
@@ -36,10 +38,17 @@ class Pack(Generic[Model]):
         pack.tensors, pack._caller = self.tensors | weights, deepcopy(self._caller).eval()
         return pack
 
+    def on_cpu(self) -> Self:
+        """The models as they are now. Fetching them together waits less often than one by one."""
+        pack = copy(self)
+        pack.tensors = {name: tensor.cpu() for name, tensor in self.tensors.items()}
+        pack.device, pack._caller = torch.device("cpu"), _Caller(self._template)
+        return pack
+
     @torch.no_grad()
-    def member(self, index: int, device: torch.device | str = "cpu") -> Model:
+    def member(self, index: int) -> Model:
         """A copy of one member as an ordinary model, in eval mode."""
-        model = deepcopy(self._template).to(device)
+        model = cast(Model, deepcopy(self._caller.model))
         for name, tensor in _named_tensors(model).items():
             tensor.copy_(self.tensors[name][index])
         return model.eval()

@@ -9,7 +9,7 @@ from infogap.engine.batches import Batches
 from infogap.engine.optimisers import MovingAverage, Optimiser
 from infogap.engine.pack import Pack
 from infogap.engine.recording.kernels import FastKernels
-from infogap.engine.recording.replay import Step, record
+from infogap.engine.recording.replay import Recording, record
 from infogap.engine.recording.rounded_weights import FEWEST_UPDATES, RoundedWeights
 from infogap.seeding import global_state_kept, seed_torch
 
@@ -46,23 +46,27 @@ class Stepper:
         # PyTorch's own Adam can use several threads, which then gains more.
         repays = bfloat16 and updates >= FEWEST_UPDATES and torch.get_num_threads() == 1
         self._rounded = RoundedWeights() if repays else None
-        self._recorded: dict[int, Step] = {}
+        self._recorded: dict[int, Recording] = {}
 
     def run(self, epoch: int, block: int) -> None:
         """Train on one block, and add the rule's values, summed over samples, to ``totals``."""
         seed_torch(self._batches.layer_seed(epoch, block), self._pack.device)
-        for batch in self._batches.block(epoch, block):
-            size = batch[1].shape[1]
+        for run in self._batches.runs(epoch, block):
+            size = run[1].shape[2]
             if size not in self._recorded:
-                self._recorded[size] = self._record(batch)
-            self._recorded[size](*batch)
+                self._recorded[size] = self._record(run)
+            self._recorded[size].run(*run)
 
-    def _record(self, batch: tuple[Tensor, ...]) -> Step:
+    @property
+    def why_no_graph(self) -> str | None:
+        return next(filter(None, (it.why_no_graph for it in self._recorded.values())), None)
+
+    def _record(self, run: tuple[Tensor, ...]) -> Recording:
         changing = self._optimiser.state | self._optimiser.moving
         changing |= self._average.state if self._average else {}
         state = [*self._pack.tensors.values(), *changing.values(), self._betas, self._totals]
         with global_state_kept(self._pack.device):
-            step = record(self._step, batch, state, self._rounded)
+            step = record(self._step, [it[0] for it in run], state, self._rounded, len(run[0]))
         if self._rounded:
             self._rounded.refresh()
         return step

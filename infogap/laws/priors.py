@@ -83,7 +83,7 @@ def as_prior(given: Any, law: Law, classes: int) -> Prior | None:
             return _fitted(given, law, 1).map(lambda parameter: parameter[0])
     if logits.ndim != 1:
         raise InputError(f"prior must have one weight a component, not {list(logits.shape)}.")
-    return Mixture(logits, _fitted(laws, law, len(logits)))
+    return Mixture(logits.to(law.parameters[0].device), _fitted(laws, law, len(logits)))
 
 
 def divergence(law: Law, prior: Prior, y: Tensor, noise: Tensor) -> Tensor:
@@ -118,7 +118,8 @@ def _takes_labels(function: Any) -> bool:
 
 def _fitted(given: Any, law: Law, count: int) -> Law:
     """``count`` laws, each shaped like one sample's code."""
-    prior, shape = as_law(given), (count, *law.shape[1:])
+    device, shape = law.parameters[0].device, (count, *law.shape[1:])
+    prior = as_law(given).map(lambda parameter: parameter.to(device))
     if {type(prior), type(law)} != {Gaussian, CorrelatedGaussian} and type(prior) is not type(law):
         families = f"{type(prior).__name__}, but the encoder's law is {type(law).__name__}"
         raise InputError(f"prior must be of the encoder's family. It is {families}.")

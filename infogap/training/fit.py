@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import torch
 
-from infogap.errors import InputError
+from infogap.engine.recording.replay import UnrecordableError
+from infogap.errors import InputError, describe, is_out_of_memory
 from infogap.seeding import global_state_kept
 from infogap.training.learner import Learner
 from infogap.training.pack_runner import fit_pack
@@ -37,40 +38,47 @@ def fit(
     # Cut for a full pack on a CPU, so that a member's draws do not depend on its own pack.
     full_pack = size.capacity(CPU, recipe.batch_size, len(members[0].indices))
     validation = size.in_pieces(data.validation, full_pack)
-    on_device = Data(data.x.to(device), [(x.to(device), y.to(device)) for x, y in validation])
+    data = Data(data.x.to(device), [(x.to(device), y.to(device)) for x, y in validation])
+    watch = watch or Watch()
     with global_state_kept(device), unchecked_distributions():
         if size.needs_stock:
-            results = [fit_stock(recipe, on_device, it, watch or Watch()) for it in members]
+            results = [fit_stock(recipe, data, member, watch) for member in members]
         else:
-            results = _fit_within_memory(recipe, on_device, members, watch or Watch())
-    return [_finished(*pair, recipe, data) for pair in zip(results, members, strict=True)]
+            results = _fit_somehow(recipe, data, members, watch)
+        return [_finished(*pair, recipe, data) for pair in zip(results, members, strict=True)]
 
 
-def _fit_within_memory(
+def _fit_somehow(
     recipe: Recipe, data: Data, members: Sequence[Member], watch: Watch
 ) -> list[Fitted]:
+    """As one pack, or else in smaller ones: for lack of memory, or since a GPU refuses the step."""
+    results, parts = [], []
     try:
         results = fit_pack(recipe, data, members, watch)
-    except (RuntimeError, MemoryError) as error:
-        on_cpu = "can't allocate memory" in str(error)
-        if len(members) == 1 or not (
-            on_cpu or isinstance(error, torch.OutOfMemoryError | MemoryError)
-        ):
+    except UnrecordableError as error:
+        cause = describe(error.__cause__ or error)
+        if len(members) == 1:
+            watch.note(f"trains under Lightning's Trainer, since its step failed: {cause}")
+            return [fit_stock(recipe, data, members[0], watch)]
+        watch.note(f"trains one job at a time, since a pack's step failed: {cause}")
+        parts = split_evenly(members, len(members))
+    except Exception as error:
+        if len(members) == 1 or not is_out_of_memory(error):
             raise
-        results = []
+        parts = split_evenly(members, 2)
     # Only now has a traceback let go of the pack, which is in a cycle with its stages.
-    if not results or data.x.is_cuda:
+    if parts or data.x.is_cuda:
         gc.collect()
+    if parts:
         torch.cuda.empty_cache()
-    halves = [] if results else split_evenly(members, 2)
-    return results + [it for half in halves for it in _fit_within_memory(recipe, data, half, watch)]
+    return results + [it for part in parts for it in _fit_somehow(recipe, data, part, watch)]
 
 
 @torch.no_grad()
 def _finished(fitted: Fitted, member: Member, recipe: Recipe, data: Data) -> Fitted:
     if isinstance(fitted.model, Learner):
-        inputs, table = (x.cpu() for x in data.inputs(member)), fitted.curves["train"]
-        for name, value in fitted.model.constant_curves(inputs).items():
+        table = fitted.curves["train"]
+        for name, value in fitted.model.constant_curves(data.inputs(member), data.x.device).items():
             table[name] = [value] * len(table["epoch"])
         if fitted.model.warmth(0) < 1:
             table["lambda_share"] = [fitted.model.warmth(epoch - 1) for epoch in table["epoch"]]

@@ -51,7 +51,7 @@ class Learner(Classifier, LightningModule, ABC):
         """The share of λ that holds in an epoch, counted from 0."""
         return 1
 
-    def constant_curves(self, batches: Iterable[Tensor]) -> dict[str, float]:
+    def constant_curves(self, batches: Iterable[Tensor], device: torch.device) -> dict[str, float]:
         """Values of the trained model on its training inputs that held in all of the last stage."""
         return {}
 

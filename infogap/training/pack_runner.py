@@ -12,8 +12,9 @@ from torch import Tensor
 from infogap.engine.batches import Batches
 from infogap.engine.optimisers import MovingAverage, counterpart
 from infogap.engine.pack import Pack
+from infogap.engine.resident import upload
 from infogap.engine.stepper import Stepper
-from infogap.products import has_fast_bfloat16
+from infogap.products import has_fast_bfloat16, has_tf32, tf32
 from infogap.training.checkpoint import Arrays, as_json_array
 from infogap.training.learner import Learner, Stage
 from infogap.training.pack_validation import PackValidation
@@ -33,8 +34,9 @@ class _PackFit:
         models: list = [starts[member.seed] for member in members]
         self.model: Learner = models[0]
         self.pack = Pack(models, data.x.device)
-        tolerates = getattr(self.model.encoder, "tolerates_bfloat16", False)
-        self.bfloat16 = recipe.bfloat16 and tolerates and has_fast_bfloat16(data.x.device)
+        may_round = recipe.bfloat16 and getattr(self.model.encoder, "tolerates_bfloat16", False)
+        self.bfloat16 = may_round and has_fast_bfloat16(data.x.device)
+        self.tf32 = may_round and has_tf32(data.x.device)
 
         trained = {name: self.pack.tensors[name] for name in self.pack.trainable}
         self.average = None if recipe.average is None else MovingAverage(trained, recipe.average)
@@ -62,17 +64,15 @@ class _PackFit:
                     self.watch.curves(self._all_curves)
                 self.watch.progress(sum(it.stage.cost * it.progress for it in self.stages) / total)
                 self.watch.checkpoints.offer(self._arrays)
-        return [self._result(member) for member in range(len(self.members))]
-
-    def member(self, index: int) -> Learner:
-        return self.current.member(index, self.pack.device)
+        kept = (self.validation.best if self.validation else self.current).on_cpu()
+        return [self._result(kept.member(index), index) for index in range(len(self.members))]
 
     def _end_epoch(self, epochs_done: int) -> None:
         if self.validation:
             self.validation.run(epochs_done - 1, may_keep=self.model.warmth(epochs_done - 1) == 1)
         for index, curves in enumerate(self.measures):
-            seed = self.members[index].seed
-            self.watch.measure_if_due(epochs_done, partial(self.member, index), seed, curves)
+            model = partial(self.current.member, index)
+            self.watch.measure_if_due(epochs_done, model, self.members[index].seed, curves)
 
     def _all_curves(self) -> CurvesOf:
         return [(member, self._curves(index)) for index, member in enumerate(self.members)]
@@ -83,10 +83,9 @@ class _PackFit:
             curves["train"] |= self.validation.curves(member, self.stages[-1].epochs_done)
         return curves | self.measures[member]
 
-    def _result(self, member: int) -> Fitted:
-        model = (self.validation.best if self.validation else self.current).member(member)
+    def _result(self, model: Learner, member: int) -> Fitted:
         model.beta = self.members[member].beta
-        return Fitted(model, self._curves(member), None, self.bfloat16)
+        return Fitted(model, self._curves(member), None, self.bfloat16, self.tf32)
 
     def _state(self) -> dict[str, Tensor]:
         """With the measures so far, all that resuming needs. It is loaded by copying in place."""
@@ -118,11 +117,13 @@ class _StageFit:
         assert optimiser is not None  # or the trial would have chosen the stock runner
         self._optimiser = optimiser({name: fit.pack.tensors[name] for name in own}, schedule)
         self._batches = fit.data.batches(fit.recipe, fit.members, stage.noise, stage.name)
-        self._full_betas = fit.data.x.new_tensor([member.beta for member in fit.members])
+        betas = torch.tensor([member.beta for member in fit.members], dtype=fit.data.x.dtype)
+        self._full_betas = upload(betas, fit.pack.device)
         self._betas = self._full_betas.clone()
         self._blocks_done = torch.zeros((), dtype=torch.int64)
         self._totals = fit.data.x.new_zeros(len(fit.pack), len(stage.logged))
-        self._history = torch.zeros(self.epochs, *self._totals.shape)
+        self._history = torch.zeros(self.epochs, *self._totals.shape, device=fit.pack.device)
+        self._looked_at, self._all_diverged = 0, False
         self._stepper: Stepper | None = None
         state = {"blocks_done": self._blocks_done, "totals": self._totals, "history": self._history}
         self.state = {
@@ -139,8 +140,12 @@ class _StageFit:
 
     @property
     def all_diverged(self) -> bool:
+        """Looking waits for a GPU, so there it is done only after epochs 1, 2, 4, 8 and so on."""
         done = self.epochs_done
-        return done > 0 and not self._history[done - 1].isfinite().all(1).any()
+        if done > self._looked_at and (self._history.is_cpu or done.bit_count() == 1):
+            self._looked_at = done
+            self._all_diverged = not self._history[done - 1].isfinite().all(1).any()
+        return self._all_diverged
 
     def curves(self, member: int) -> Table:
         """Each value's mean over each epoch."""
@@ -155,7 +160,10 @@ class _StageFit:
         warmth = self._fit.model.warmth(self.stage.first_epoch + epoch)
         torch.mul(self._full_betas, warmth, out=self._betas)
         self._stepper = self._stepper or self._new_stepper()
-        self._stepper.run(epoch, block)
+        with tf32(self._fit.tf32):
+            self._stepper.run(epoch, block)
+        if reason := self._stepper.why_no_graph:
+            self._fit.watch.note(f"trains without a CUDA graph, which is slower, since {reason}")
         self._blocks_done += 1
         if self.epochs_done == epoch:
             return False
@@ -181,7 +189,7 @@ class _StageFit:
         fit, size, features, members = self._fit, self._batches.size, [], []
         assert self.stage.features is not None
         for index, member in enumerate(fit.members):
-            model = fit.member(index)
+            model = fit.current.member(index)
             features += [self.stage.features(model, x) for x in fit.data.inputs(member)]
             members.append(replace(member, indices=torch.arange(size) + index * size))
         data = Data(torch.cat(features))

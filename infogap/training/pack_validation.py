@@ -9,7 +9,7 @@ from torch import Tensor
 
 from infogap.engine.pack import Pack
 from infogap.engine.recording.kernels import FastKernels
-from infogap.engine.recording.replay import Step, record
+from infogap.engine.recording.replay import Recording, record
 from infogap.seeding import seed_torch
 from infogap.training.recipe import Table
 from infogap.training.validation import NAMES, validation_noise, validation_scores
@@ -22,10 +22,11 @@ class PackValidation:
         self, pack: Pack[Any], batches: Sequence[tuple[Tensor, Tensor]], epochs: int, bfloat16: bool
     ) -> None:
         self._pack, self._batches, self._bfloat16 = pack, batches, bfloat16
-        self._recorded: dict[int, Step] = {}
+        self._recorded: dict[int, Recording] = {}
         self._totals = batches[0][0].new_zeros(len(pack), len(NAMES))
-        self._history = torch.full((epochs, *self._totals.shape), math.nan, dtype=torch.float64)
-        self._least = torch.full((len(pack),), math.inf, dtype=torch.float64)
+        wide: dict[str, Any] = {"dtype": torch.float64, "device": pack.device}
+        self._history = torch.full((epochs, *self._totals.shape), math.nan, **wide)
+        self._least = torch.full((len(pack),), math.inf, **wide)
         self.best = pack.evaluating({name: it.clone() for name, it in pack.tensors.items()})
         self.state = {f"best/{name}": tensor for name, tensor in self.best.tensors.items()}
         self.state |= {"validation": self._history, "least_val_risk": self._least}
@@ -38,18 +39,19 @@ class PackValidation:
             seed_torch(0, x.device)  # for a model that draws in eval mode too
             self._recorded[len(y)](x.clone(), y)
         self._history[epoch] = self._totals / sum(len(y) for _, y in self._batches)
-        risks = self._history[epoch, :, 0]
-        for member in ((risks < self._least) & may_keep).nonzero().flatten().tolist():
-            self._least[member] = risks[member]
-            for name, best in self.best.tensors.items():
-                best[member] = self._pack.tensors[name][member]
+        if may_keep:  # chosen on the device, so that the host need not wait for the risks
+            risks = self._history[epoch, :, 0]
+            better, now = risks < self._least, self._pack.tensors
+            pairs = [(best, now[name]) for name, best in self.best.tensors.items()]
+            for best, new in [(self._least, risks), *pairs]:
+                torch.where(better.view(-1, *[1] * (best.ndim - 1)), new, best, out=best)
 
     def curves(self, member: int, epochs: int) -> Table:
         return dict(zip(NAMES, self._history[:epochs, member].T.tolist(), strict=True))
 
     @torch.no_grad()
-    def _record(self, x: Tensor, y: Tensor) -> Step:
-        noise = validation_noise(self._pack.member(0, x.device).code(x.clone()))[None]
+    def _record(self, x: Tensor, y: Tensor) -> Recording:
+        noise = validation_noise(self._pack.member(0).code(x.clone()))[None]
 
         def step(x: Tensor, y: Tensor) -> None:
             with FastKernels(x.device, bfloat16=self._bfloat16):

@@ -1,6 +1,7 @@
 """Training an RBM by contrastive divergence, and then a softmax head on its frozen codes."""
 
 from collections.abc import Callable, Iterable, Sequence
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -89,8 +90,9 @@ class RBMModule(Learner):
             ),
         ]
 
-    def constant_curves(self, batches: Iterable[Tensor]) -> dict[str, float]:
-        law = Bernoulli(torch.cat([*map(self.hidden_logits, batches)]))
+    def constant_curves(self, batches: Iterable[Tensor], device: torch.device) -> dict[str, float]:
+        encoder = deepcopy(self.encoder).to(device, non_blocking=True)
+        law = Bernoulli(torch.cat([encoder(x).logits for x in batches]))
         return {"kl": float(law.kl(law.best_prior()).mean())}
 
     def configure_optimizers(self) -> Any:

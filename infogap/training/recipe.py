@@ -12,6 +12,7 @@ from torch import Tensor
 
 from infogap.encoders.classifier import Model
 from infogap.engine.batches import Augment, Batches, Noise
+from infogap.engine.resident import upload
 from infogap.seeding import global_state_kept, seed_globally, stream_seed
 from infogap.training.checkpoint import Checkpoints
 
@@ -64,7 +65,8 @@ class Data:
     """Batches of x and y."""
 
     def inputs(self, member: Member) -> Iterator[Tensor]:
-        return (self.x[rows] for rows in member.indices.to(self.x.device).split(4096))
+        for rows in upload(member.indices, self.x.device).split(4096):
+            yield self.x[rows]
 
     def batches(
         self, recipe: Recipe, members: Sequence[Member], noise: Noise, purpose: str
@@ -87,6 +89,8 @@ class Watch:
     """Where the user's callbacks write by default."""
     curves: Callable[[Callable[[], CurvesOf]], None] = lambda so_far: None
     """Called after each epoch, with a function that gives the curves if they are wanted."""
+    note: Callable[[str], None] = lambda text: None
+    """Told, perhaps many times, when the model trains in a slower way than was planned."""
 
     def measure_if_due(
         self, epoch: int, model: Callable[[], Model], seed: int, curves: dict[str, Table]
@@ -105,6 +109,7 @@ class Fitted:
     curves: dict[str, Table]
     failure: str | None
     bfloat16: bool
+    tf32: bool = False
 
 
 def add_row(table: Table, row: Mapping[str, Any]) -> None:

@@ -17,7 +17,7 @@ def normal(*shape, seed=0):
 
 
 def calls(step):
-    graph = step.__wrapped__.__self__.graph
+    graph = step.run.args[0].__self__.graph
     names = (node.target for node in graph.nodes if node.op.startswith("call"))
     return [getattr(name, "__name__", name) for name in names]
 

@@ -19,7 +19,9 @@ from infogap.engine.recording.nodes import (
 _ALIASES = {aten.detach.default, aten.alias.default}
 _RESHAPES = {aten.view.default, aten._unsafe_view.default, aten.expand.default}
 _FILLS = {aten.new_zeros.default: 0, aten.zeros_like.default: 0, aten.ones_like.default: 1}
-_PLAIN = {aten._to_copy.default, aten.scalar_tensor.default}
+# What a model makes on the CPU at each call must become a constant, or a GPU has no graph.
+_MAKERS = ("lift_fresh_copy", "scalar_tensor", "zeros", "ones", "full", "eye", "arange")
+_PLAIN = {aten._to_copy, *(getattr(aten, name) for name in _MAKERS)}
 
 
 def tidy(graph: fx.Graph, state: Iterable[Tensor]) -> None:
@@ -62,7 +64,7 @@ def _changes_nothing(node: fx.Node, value: Tensor) -> bool:
 def _is_arithmetic(node: fx.Node) -> bool:
     tags = _tags(node)
     is_elementwise = torch.Tag.pointwise in tags and torch.Tag.nondeterministic_seeded not in tags
-    return is_elementwise or node.target in _PLAIN
+    return is_elementwise or getattr(node.target, "overloadpacket", None) in _PLAIN
 
 
 def _tags(node: fx.Node) -> list[torch.Tag]:
