@@ -6,17 +6,12 @@ from collections.abc import Callable, Hashable, Iterable
 import torch
 from torch import Tensor
 
+from infogap.transfers import upload as upload
+
 # A pack takes up to half of the memory, and measuring needs some.
 MEMORY_SHARE = 0.25
 
 _kept: OrderedDict[tuple[torch.device, Hashable], tuple[Tensor, ...]] = OrderedDict()
-
-
-def upload(tensor: Tensor, device: torch.device) -> Tensor:
-    """A copy from ordinary memory would wait until the GPU has done all that it was given."""
-    if device.type != "cuda" or not tensor.is_cpu:
-        return tensor.to(device)
-    return tensor.pin_memory().to(device, non_blocking=True)
 
 
 def resident(

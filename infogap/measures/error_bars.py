@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from infogap.measures.gap import gap_quantile, gap_quantile_paper, samples_needed
 from infogap.measures.gap_interval import gap_interval, samples_needed_range
@@ -25,14 +24,21 @@ def interval_columns(
 
 
 def gap_columns(
-    losses: np.ndarray, correct: np.ndarray, groups: np.ndarray | None, settings: MeasureSettings
+    losses: np.ndarray,
+    correct: np.ndarray,
+    groups: np.ndarray | None,
+    settings: MeasureSettings,
+    seed: int = 0,
 ) -> dict[str, Any]:
+    """Only the paper's quantile depends on the ``seed``. Its sets would cut through groups."""
     n, delta, tolerance = settings.n, settings.delta, settings.tolerance
     gap = gap_interval(losses, n, delta, groups=groups)
     fewest, most = samples_needed_range(losses, tolerance, delta, groups)
     return {
         "gap_quantile": gap.quantile,
-        **paper_column(losses, groups, settings, seed=0),
+        "gap_quantile_paper": gap_quantile_paper(losses, n, delta, seed)
+        if groups is None
+        else None,
         "gap_low": gap.low,
         "gap_high": gap.high,
         "gap_unreliable": gap.unreliable,
@@ -43,17 +49,12 @@ def gap_columns(
     }
 
 
-def paper_column(
-    losses: Any, groups: np.ndarray | None, settings: MeasureSettings, seed: int
-) -> dict[str, float | None]:
-    """The one column that depends on a run's seed. Its sets would cut through groups."""
-    n, delta = settings.n, settings.delta
-    found = gap_quantile_paper(losses, n, delta, seed) if groups is None else None
-    return {"gap_quantile_paper": found}
-
-
 def count_groups(groups: np.ndarray | None) -> int | None:
-    return None if groups is None else len(pd.unique(groups))
+    if groups is None:
+        return None
+    import pandas as pd  # slow to import, and only groups need it
+
+    return len(pd.unique(groups))
 
 
 def in_groups(samples: int, pool_size: int, pool_groups: int | None) -> int:

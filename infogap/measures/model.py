@@ -16,7 +16,7 @@ from infogap.measures.information.prior_bound import prior_bound
 from infogap.measures.pool.batches import split_batch
 from infogap.measures.pool.builder import Encoder, Pool, collect
 from infogap.measures.pool.guard import device_of, undisturbed
-from infogap.measures.pool.losses import Decoder
+from infogap.measures.pool.losses import Decoder, reachable
 from infogap.measures.record import Measurement
 from infogap.measures.settings import MeasureSettings
 from infogap.measures.theorem.of_pool import Fields, theory_of
@@ -90,7 +90,7 @@ def _shuffles(source: object) -> bool:
 
 
 def measure_pool(
-    pool: Pool, decoder: Decoder | None, prior: Prior, settings: MeasureSettings
+    pool: Pool, decoder: Decoder | None, prior: Prior, settings: MeasureSettings, seed: int = 0
 ) -> Measurement:
     losses, correct, groups = pool.losses.double().numpy(), pool.correct.numpy(), pool.groups
     if len(losses) < 2:
@@ -105,11 +105,12 @@ def measure_pool(
     if settings.theorem:
         # It takes its samples to be independent, and only groups are.
         independent = replace(settings, n=in_groups(settings.n, len(losses), pool_groups))
+        decoder = reachable(decoder, pool.device)
         more_columns, more_parts = theory_of(pool, decoder, bound, columns, independent)
         columns, parts = columns | more_columns, parts | more_parts
     if pool_groups != 1:  # one group says nothing of how groups differ
         columns |= interval_columns(losses, correct, groups, settings.delta)
-        columns |= gap_columns(losses, correct, groups, settings)
+        columns |= gap_columns(losses, correct, groups, settings, seed)
     return Measurement(
         risk=pool.risk,
         accuracy=pool.accuracy,

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from infogap.encoders.classifier import Model
 from infogap.laws import Bernoulli
+from infogap.measures.pool.devices import fetched
 from infogap.predictors import Batches
 
 
@@ -16,7 +17,9 @@ def parameters(model: Model) -> int:
 
 def weight_norm(model: Model) -> float:
     """The Euclidean norm of all the parameters together."""
-    return math.hypot(*(weight.detach().double().norm().item() for weight in model.parameters()))
+    weights = [fetched(weight.detach()) for weight in model.parameters()]
+    norms = [torch.linalg.vector_norm(weight, dtype=torch.float64) for weight in weights]
+    return math.hypot(*torch.stack(norms).tolist()) if norms else 0.0
 
 
 def spectral_margin(model: Model, batches: Batches, quantile: float = 0.1) -> float | None:
@@ -31,9 +34,10 @@ def spectral_margin(model: Model, batches: Batches, quantile: float = 0.1) -> fl
             logits = _central_logits(model, x)
             others = logits.scatter(1, y[:, None], -math.inf).amax(1)
             margins.append(logits.gather(1, y[:, None])[:, 0] - others)
-    if not len(positive := (every := torch.cat(margins))[every > 0]):
+    if not len(positive := (every := torch.cat(margins).cpu())[every > 0]):
         return None
-    norms = [torch.linalg.matrix_norm(it.detach().flatten(1), 2) for it in _on_the_way(model, x)]
+    matrices = [fetched(it.detach()).flatten(1) for it in _on_the_way(model, x)]
+    norms = [torch.linalg.matrix_norm(it, 2) for it in matrices]
     return math.prod(map(float, norms)) / positive.double().quantile(quantile).item()
 
 

@@ -13,10 +13,12 @@ from torch import Tensor
 
 from infogap.encoders.classifier import Model
 from infogap.errors import InputError
+from infogap.measures.pool.guard import full_float32
 from infogap.predictors import Batches
 from infogap.seeding import global_state_kept, seed_globally, stream_seed
 from infogap.store.identity import identity
 from infogap.targets import code_fingerprint, factory
+from infogap.transfers import upload
 
 
 class Predictor:
@@ -31,7 +33,7 @@ class Predictor:
     def __call__(self, model: Model, batches: Batches, device: torch.device) -> float | None:
         """It gets copies, which it may change, and the same random state for every model."""
         data = {"batches": _Copies(batches, device)} if self.takes_data else {}
-        with global_state_kept(device), torch.enable_grad():
+        with global_state_kept(device), torch.enable_grad(), full_float32():
             seed_globally(stream_seed("predictor"), device)
             value: Any = self._function(deepcopy(model).to(device).eval(), **data)
         if getattr(value, "shape", None) is not None and math.prod(value.shape) == 1:
@@ -52,4 +54,4 @@ class _Copies:
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         for x, y in self.batches:
-            yield x.to(self.device, copy=True), y.to(self.device, copy=True)
+            yield upload(x, self.device).clone(), upload(y, self.device).clone()

@@ -51,8 +51,7 @@ class MeasureOnTest(_Measuring):
         for loader in loaders if isinstance(loaders, list | tuple) else [loaders]:
             check_order(loader, self.groups)
         self.measurements = []
-        with undisturbed():  # its metrics must not be inference tensors
-            self._builder = self._new_builder()
+        self._builder = self._new_builder()
 
     def on_test_batch_end(
         self,

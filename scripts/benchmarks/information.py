@@ -21,7 +21,7 @@ from infogap.engine.host import dedicate_process
 from infogap.laws import Gaussian
 from infogap.measures.information import bracket
 from infogap.measures.settings import MeasureSettings
-from infogap.training.evaluate import evaluate, summarise_fit
+from infogap.training.evaluate import fit_passes, run_over
 
 # Units, rank, classes, and I(X;U) in nats.
 CHANNELS = [(64, 8, 1, 15), (256, 16, 1, 40), (256, 128, 1, 50), (1024, 16, 1, 50)]
@@ -35,7 +35,6 @@ GRID = (
     "epochs=20",
 )
 JOBS = [(200, [1000]), (2000, [1000]), (3600, [1000, 1000]), (5000, [10_000])]  # training, tests
-CPU = torch.device("cpu")
 
 
 def without_fitted_priors():
@@ -112,9 +111,10 @@ def job_times(options):
 
     def seconds(model, train, tests):
         start = time.process_time()
-        summarise_fit(model, batches(train, 4000), batches(400), 128, CPU)
+        fit_passes(model, batches(train, 4000), batches(400)).summary()
         sets = [batches(size, i * size) for i, size in enumerate(tests)]
-        evaluate(model, sets, MeasureSettings(), CPU)
+        for test in sets:
+            run_over(model, test, MeasureSettings()).measurement(MeasureSettings(), model.decoder)
         return time.process_time() - start
 
     seconds(next(iter(found.values())), 100, [100])  # loads what is loaded once

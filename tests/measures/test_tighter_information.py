@@ -12,7 +12,7 @@ import infogap
 from infogap.laws import Bernoulli, Gaussian, LogNormal
 from infogap.measures.information.bracket import information_bracket
 from infogap.measures.information.fitted_priors import fitted_priors
-from infogap.training.evaluate import summarise_fit
+from infogap.training.evaluate import fit_passes
 
 
 def normal(*shape, seed=0):
@@ -141,7 +141,7 @@ def test_a_samples_own_group_does_not_lower_the_upper_estimates(patients, most):
     model = torch.nn.Linear(8, 2)
     model.encoder = lambda x: distributions.Normal(x * math.expm1(30 / 8) ** 0.5, 1)
     model.decoder, batches = lambda codes: 1e-3 * codes[..., :2], [(x, groups % 2)]
-    trained = summarise_fit(model, batches, None, 4, x.device, train_groups=groups)
+    trained = fit_passes(model, batches, None, groups).summary()
     assert 14.5 < trained["train_mi_upper"] < most
 
 
@@ -153,7 +153,7 @@ def test_the_columns_on_a_test_set_and_on_the_training_set():
     model.decoder = lambda codes: -torch.cdist(codes, centres)
     truth = {"upper": 9 + math.log(3), "conditional_upper": 9, "label": math.log(3)}
     test = infogap.measure(model.encoder, model.decoder, batches).columns()
-    train = summarise_fit(model, batches, None, 128, torch.device("cpu"))
+    train = fit_passes(model, batches, None).summary()
     assert {it: test[f"mi_{it}"] for it in truth} == pytest.approx(truth, rel=0.03)
     for name in ("bound", "lower", "conditional_lower", *truth):
         assert train[f"train_mi_{name}"] == test[f"mi_{name}"]

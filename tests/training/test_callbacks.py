@@ -23,7 +23,7 @@ from infogap.errors import InputError
 from infogap.measures.flags import flags
 from infogap.measures.settings import MeasureSettings
 from infogap.training.callbacks import MeasureDuringFit, MeasureOnTest
-from infogap.training.evaluate import evaluate, summarise_fit
+from infogap.training.evaluate import fit_passes, run_over
 from infogap.training.information_plane import InformationPlane
 from infogap.training.recipe import Recipe
 from infogap.training.trainer import quiet_trainer
@@ -38,10 +38,15 @@ def classifier(encoder=GaussianEncoder):
     return Recipe(lambda **_: Classifier(encoder((5,), units=6), (5,), 3)).start(0, seed=0)
 
 
+def evaluate(model, loaders, settings):
+    passes = [run_over(model, batches, settings) for batches in loaders]
+    return [it.measurement(settings, model.decoder) for it in passes]
+
+
 @pytest.mark.parametrize("encoder", [GaussianEncoder, LogNormalEncoder, RBM])
 def test_each_loader_gets_what_measure_gives_it_alone(encoder):
     model, state = classifier(encoder), torch.get_rng_state()
-    found = evaluate(model, [SHIFTED, CLEAN], MeasureSettings(n=10), CPU)
+    found = evaluate(model, [SHIFTED, CLEAN], MeasureSettings(n=10))
     assert torch.equal(torch.get_rng_state(), state)
     assert model.training
     for batches, record in zip([SHIFTED, CLEAN], found, strict=True):
@@ -54,13 +59,13 @@ def test_each_loader_gets_what_measure_gives_it_alone(encoder):
 @pytest.mark.parametrize("loaders", [[[], CLEAN], [CLEAN, []], [[]]])
 def test_an_empty_loader_is_named(loaders):
     with pytest.raises(InputError, match="empty"):
-        evaluate(classifier(), loaders, MeasureSettings(), CPU)
+        evaluate(classifier(), loaders, MeasureSettings())
 
 
 def test_the_summary_of_a_fit():
     model = classifier()
     train, val = (measure(model.encoder, model.decoder, b, model.prior) for b in (SHIFTED, CLEAN))
-    summary = summarise_fit(model, SHIFTED, CLEAN, 128, CPU)
+    summary = fit_passes(model, SHIFTED, CLEAN).summary()
     assert (summary["train_risk"], summary["train_accuracy"]) == (train.risk, train.accuracy)
     assert (summary["val_risk"], summary["val_accuracy"]) == (val.risk, val.accuracy)
     assert summary["val_mi_bound"] == val.mi_bound
@@ -68,10 +73,10 @@ def test_the_summary_of_a_fit():
 
 def test_the_summary_tells_a_code_that_holds_nothing_from_one_that_holds_the_label():
     model = classifier(RBM)
-    assert flags(summarise_fit(model, CLEAN, CLEAN, 16, CPU))["collapsed"] is True
+    assert flags(fit_passes(model, CLEAN, CLEAN).summary())["collapsed"] is True
     model.encoder.weight.data, model.decoder.weight.data = 3 * torch.eye(6, 5), 5 * torch.eye(3, 6)
-    assert flags(summarise_fit(model, CLEAN, CLEAN, 16, CPU))["collapsed"] is False
-    blind = summarise_fit(model, CLEAN, None, 16, CPU)
+    assert flags(fit_passes(model, CLEAN, CLEAN).summary())["collapsed"] is False
+    blind = fit_passes(model, CLEAN, None).summary()
     assert {value for name, value in blind.items() if name.startswith("val_")} == {None}
 
 
@@ -80,7 +85,7 @@ def test_a_prior_for_each_class_does_not_make_a_good_code_look_collapsed():
     model.encoder = lambda x: distributions.Normal(5 * torch.eye(3)[x[:, :3].argmax(1)], 1.0)
     model.prior = lambda y: distributions.Normal(5 * torch.eye(3)[y], 1.0)
     model.decoder = torch.zeros_like
-    summary = summarise_fit(model, CLEAN, CLEAN, 4, CPU)
+    summary = fit_passes(model, CLEAN, CLEAN).summary()
     assert summary["val_mi_bound"] == 0
     assert summary["train_mi_upper"] > 1
     assert flags(summary)["collapsed"] is False
@@ -90,8 +95,8 @@ def test_a_prior_for_each_class_does_not_make_a_good_code_look_collapsed():
 def test_a_deterministic_model_with_any_decoder(decoder):
     model = nn.Module()
     model.encoder, model.decoder = nn.Sequential(nn.Linear(5, 3), nn.Dropout()), decoder
-    summary = summarise_fit(model, SHIFTED, CLEAN, 4, CPU)
-    (record,) = evaluate(model, [CLEAN], MeasureSettings(), CPU)
+    summary = fit_passes(model, SHIFTED, CLEAN).summary()
+    (record,) = evaluate(model, [CLEAN], MeasureSettings())
     logits = (decoder or nn.Identity())(model.encoder[0](X)).detach()
     risk = float(nn.functional.cross_entropy(logits, Y))
     assert summary["val_risk"] == record.risk == pytest.approx(risk)

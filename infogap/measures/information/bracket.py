@@ -6,7 +6,6 @@ from dataclasses import astuple, dataclass
 from operator import itemgetter
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
@@ -157,6 +156,8 @@ def _sides(order: Tensor, groups: np.ndarray | None, count: int) -> Tensor | Non
     """
     if groups is None:
         return None
+    import pandas as pd  # slow to import, and only groups need it
+
     codes, names = pd.factorize(groups[order.cpu().numpy()])
     if len(names) == len(codes) or not codes[:count].any():
         return None

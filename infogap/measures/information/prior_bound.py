@@ -11,10 +11,11 @@ from infogap.laws import ByClass, CorrelatedGaussian, Law, Mixture
 from infogap.laws.priors import Prior, as_prior, divergence
 from infogap.measures.flags import CONDITIONAL_INFORMATION, INFORMATION
 from infogap.measures.information.bracket import variational_bound
-from infogap.measures.pairwise import tile_side
 from infogap.measures.pool.builder import Pool, check_finite
 from infogap.measures.pool.losses import rows_of
+from infogap.measures.pool.noise_bank import RUN_NUMBERS
 from infogap.seeding import stream
+from infogap.transfers import upload
 
 MIXTURE_DRAWS = 20_000  # over all samples, which leaves an error under about 0.01 nats
 
@@ -40,13 +41,22 @@ class PriorBound:
         return self.mean_kl if isinstance(self.prior, ByClass) else math.inf
 
 
-def prior_bound(pool: Pool, given: Any) -> PriorBound:
+def prior_of(pool: Pool, given: Any) -> Prior | None:
     """``given`` is whatever `as_prior` takes. The pool is a stochastic encoder's."""
     assert pool.law is not None
-    law, prior = pool.law, as_prior(given, pool.law, pool.classes)
+    law, device = pool.law, pool.law.parameters[0].device
+    if callable(given):  # a function of the labels gets them on the model's device
+        law = law.map(lambda p: p[:1].to(pool.device))
+    prior = as_prior(given, law, pool.classes)
+    return prior and prior.map(lambda p: upload(p.detach(), device).double())
+
+
+def prior_bound(pool: Pool, given: Any) -> PriorBound:
+    """The arguments are those of `prior_of`."""
+    assert pool.law is not None
+    law, prior = pool.law, prior_of(pool, given)
     if prior is not None:
         check_finite(prior if isinstance(prior, Law) else prior.laws, "prior")
-        prior = prior.map(lambda p: p.detach().to(law.parameters[0].device, torch.float64))
     if isinstance(prior, Mixture) and not prior.logits.logsumexp(0).isfinite():
         raise InputError("prior has mixture weights that are NaN, infinite or all 0.")
     if isinstance(prior, ByClass | Mixture | CorrelatedGaussian):
@@ -62,11 +72,11 @@ def _mean_divergence(law: Law, prior: Prior, labels: torch.Tensor) -> float:
         draws, width = math.ceil(MIXTURE_DRAWS / samples), width * len(prior.logits)
     elif isinstance(prior, ByClass):
         prior, width = ByClass(prior.laws.flat()), prior.laws.parameters[-1][0].numel()
-    total, labels, generator = 0.0, labels.to(device), stream("measure", "prior")
+    sums, labels, generator = [], upload(labels, device), stream("measure", "prior")
     every_row = torch.arange(samples, device=device).repeat(draws)
     # Blocks of one size on every device, and noise from the CPU, so that all get the same number.
-    for rows in every_row.split(max(1, tile_side(torch.device("cpu")) ** 2 // width)):
+    for rows in every_row.split(max(1, RUN_NUMBERS // width)):
         part = rows_of(law, rows).map(torch.Tensor.double)
         noise = law.fill_noise(torch.empty(part.shape, dtype=torch.float32), generator)
-        total += float(divergence(part, prior, labels[rows], noise.to(part.parameters[0])).sum())
-    return max(total / len(every_row), 0.0)
+        sums.append(divergence(part, prior, labels[rows], upload(noise, device).double()).sum())
+    return max(float(torch.stack(sums).sum()) / len(every_row), 0.0)

@@ -5,12 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor, distributions
-from torchmetrics import MeanMetric
-from torchmetrics.classification import MulticlassAccuracy
-from torchmetrics.functional.classification import binary_calibration_error
 
 from infogap.domains import as_array, as_losses
 from infogap.errors import InputError
@@ -19,6 +15,7 @@ from infogap.laws.law import concatenated
 from infogap.measures.baseline import as_labels
 from infogap.measures.pool import tokens
 from infogap.measures.pool.batches import Batch, run_model
+from infogap.measures.pool.devices import fetched
 from infogap.measures.pool.logits import (
     check_not_a_probability,
     check_not_probabilities,
@@ -31,11 +28,13 @@ from infogap.measures.pool.losses import (
     at_least_float32,
     average_draws,
     is_one_logit,
+    reachable,
     rows_of,
     run_decoder,
     source_of_logits,
 )
 from infogap.seeding import stream
+from infogap.transfers import upload
 
 Encoder = Callable[..., Any]
 
@@ -55,7 +54,9 @@ class Pool:
     label_losses: Tensor | None
     """Each sample's loss under every label, ``[samples, classes]``, if it was asked for."""
     law: Law | None
-    """On the model's device, as the encoder shaped it. None for a deterministic encoder."""
+    """As the encoder shaped it, where `devices` says. None for a deterministic encoder."""
+    device: torch.device
+    """The one that the model's codes were on."""
     groups: np.ndarray | None = None
     """Each loss's group, or None if the losses are independent."""
     of_tokens: bool = False
@@ -88,14 +89,10 @@ class PoolBuilder:
         self.groups: list[np.ndarray] = []
         if groups is not None and self.group_key is None:
             self.groups.append(_as_groups(groups))
-        # Not synced: in a distributed job the pool is this rank's, and no other rank need measure.
-        self.risk = MeanMetric("disable", sync_on_compute=False).set_dtype(torch.float64)
+        self.device = torch.device("cpu")
         self.laws: list[Law] = []
         self.labels: list[Tensor] = []
-        self.losses: list[Tensor] = []
-        self.predictions: list[Tensor] = []
-        self.confidences: list[Tensor] = []
-        self.entropy = 0.0
+        self.scores: list[Tensor] = []  # left on the device, since each copy would wait for it
         self.label_losses: list[Tensor] = []
         self.first_outputs: list[Tensor] = []
         self.lengths: list[Tensor] = []  # for sequences: how many tokens of each are scored
@@ -113,7 +110,8 @@ class PoolBuilder:
         elif isinstance(output := unwrapped(output), Tensor):
             codes = torch.atleast_1d(output)
             _check_samples(codes.shape, batch.labels, least_axes=1)
-            self._add_logits(run_decoder(self.decoder, codes), batch)
+            self.device = codes.device
+            self._add_logits(fetched(run_decoder(self.decoder, codes)), batch)
         else:
             raise InputError(
                 f"The encoder must return a law or a tensor, not a {type(output).__name__}. "
@@ -126,8 +124,11 @@ class PoolBuilder:
         labels, places = self._labels_for(law.shape, batch)
         if not len(labels):
             return
-        shape = law.shape
-        law = law.expand(shape).map(lambda p: at_least_float32(p).clone())
+        # A distribution's scalar parameter may be left on the CPU.
+        devices = [parameter.device for parameter in law.parameters if not parameter.is_cpu]
+        self.device = next(iter(devices), self.device)
+        law = law.map(lambda p: fetched(upload(p, self.device))).expand(law.shape)
+        law = law.map(lambda p: at_least_float32(p).clone())
         if places is not None:
             law = law.map(lambda p: p[places[:, 0], places[:, 1]])
         if self.laws and law.shape[1:] != self.laws[0].shape[1:]:
@@ -184,46 +185,40 @@ class PoolBuilder:
             raise InputError(f"The test set is empty: {cause}.")
         labels, law = torch.cat(self.labels), self._joined_law()
         groups = self._joined_groups(len(labels))
-        self._check_logits(law, labels)
+        decoder = reachable(self.decoder, self.device)
+        self._check_logits(law, decoder, labels)
         if law is not None:
             done = 0
-            for losses, probabilities in average_draws(law, self.decoder, self.draws):
+            for losses, probabilities in average_draws(law, decoder, self.draws):
                 self._score(losses, probabilities, labels[done : done + len(losses)])
                 done += len(losses)
-        losses, predictions = torch.cat(self.losses), torch.cat(self.predictions)
-        as_losses(losses)
-        accuracy = MulticlassAccuracy(
-            self.classes, average="micro", validate_args=False, sync_on_compute=False
-        )
-        accuracy.update(predictions, labels)
-        # A probability of 1 would get a bin of its own, and one above 1 be taken for a logit.
-        confidences = torch.cat(self.confidences).double().clamp(max=1 - 1e-12)
+        losses, confidences, predictions, entropies = torch.cat(self.scores, 1).cpu()
         correct = predictions == labels
-        calibration = binary_calibration_error(confidences, correct.long(), CALIBRATION_BINS)
         return Pool(
-            risk=float(self.risk.compute()),
-            # The metric divides in float32; this is the same count over the size, in float64.
-            accuracy=round(float(accuracy.compute()) * len(labels)) / len(labels),
+            risk=float(as_losses(losses).mean()),
+            accuracy=int(correct.sum()) / len(labels),
             classes=self.classes,
             labels=labels,
-            losses=losses,
+            losses=losses.clone(),
             correct=correct,
-            label_losses=torch.cat(self.label_losses) if self.all_labels else None,
+            label_losses=torch.cat(self.label_losses).cpu() if self.all_labels else None,
             law=law,
+            device=self.device,
             groups=groups,
             of_tokens=bool(self.lengths),
-            entropy=self.entropy / len(labels),
-            calibration_error=float(calibration),
+            entropy=float(entropies.double().mean()),
+            calibration_error=_calibration_error(confidences.double().numpy(), correct.numpy()),
         )
 
-    def _check_logits(self, law: Law | None, labels: Tensor) -> None:
+    def _check_logits(self, law: Law | None, decoder: Decoder | None, labels: Tensor) -> None:
         if law is None:
             output = torch.cat(self.first_outputs)
         else:
             first = rows_of(law, slice(INSPECTED))
             noise = law.fill_noise(torch.empty(first.shape), stream("measure", "logits"))
-            output = run_decoder(self.decoder, first.draw(noise.to(law.parameters[0])))
-        labels, source = labels[:INSPECTED], source_of_logits(self.decoder)
+            like = law.parameters[0]
+            output = run_decoder(decoder, first.draw(upload(noise, like.device).to(like.dtype)))
+        output, labels, source = output.cpu(), labels[:INSPECTED], source_of_logits(self.decoder)
         if is_one_logit(output, len(labels)):
             check_not_a_probability(output.flatten(), as_labels(labels, 2), source)
         else:
@@ -256,16 +251,13 @@ class PoolBuilder:
             counts = f"{self.classes} to {label_losses.shape[1]}"
             raise InputError(f"The number of logits changed from {counts} between batches.")
         self.classes = label_losses.shape[1]
-        labels = as_labels(labels, self.classes).to(label_losses.device)
-        losses = label_losses.gather(1, labels[:, None])[:, 0].cpu()
-        self.risk.update(losses.double())
-        self.losses.append(losses)
+        labels = upload(as_labels(labels, self.classes), label_losses.device)
+        losses = label_losses.gather(1, labels[:, None])[:, 0]
         confidences, predictions = probabilities.max(1)
-        self.predictions.append(predictions.cpu())
-        self.confidences.append(confidences.cpu())
-        self.entropy += torch.special.entr(probabilities).sum(1).cpu().double().sum().item()
+        entropies = torch.special.entr(probabilities).sum(1)
+        self.scores.append(torch.stack([losses, confidences, predictions.to(losses), entropies]))
         if self.all_labels:
-            self.label_losses.append(label_losses.cpu())
+            self.label_losses.append(label_losses)
 
 
 def collect(
@@ -283,17 +275,25 @@ def collect(
     return builder.finish()
 
 
+def _calibration_error(confidences: np.ndarray, correct: np.ndarray) -> float:
+    """Importing torchmetrics for this would take longer than a whole measurement."""
+    bins = np.minimum(confidences * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    return float(np.abs(np.bincount(bins, confidences - correct)).sum() / len(bins))
+
+
 def _as_groups(groups: Any) -> np.ndarray:
+    import pandas as pd  # slow to import, and only groups need it
+
     values = as_array("groups", groups, "samples")
     # NumPy would turn a NaN among names into the name "nan".
     return pd.Series(groups).to_numpy(copy=True) if values.dtype.kind == "U" else values.copy()
 
 
 def check_finite(law: Law, name: str) -> None:
-    for parameter in law.parameters:
-        if not torch.stack(parameter.aminmax()).isfinite().all():
-            kind = "NaN" if parameter.isnan().any() else "infinite (as for a scale of 0)"
-            raise InputError(f"{name} has a parameter that is {kind}.")
+    ends = torch.stack([end for parameter in law.parameters for end in parameter.aminmax()]).cpu()
+    if not ends.isfinite().all():
+        kind = "NaN" if ends.isnan().any() else "infinite (as for a scale of 0)"
+        raise InputError(f"{name} has a parameter that is {kind}.")
 
 
 def _check_samples(shape: torch.Size, labels: Tensor, least_axes: int) -> None:

@@ -4,15 +4,18 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
+from typing import Any
 
 import torch
 from torch import nn
 from torch.nn.modules.module import register_module_forward_pre_hook
 
+from infogap.products import tf32
+
 
 @contextmanager
 def undisturbed(*parts: object) -> Iterator[None]:
-    """Eval mode, no gradients and no autocast inside; modes and random state restored after.
+    """Eval mode, no gradients and full float32 inside; modes and random state restored after.
 
     A part is a module, a method of one, or a function that may call some.
     """
@@ -33,8 +36,10 @@ def undisturbed(*parts: object) -> Iterator[None]:
         stack.enter_context(torch.no_grad())
         for kind in ("cpu", "cuda") if gpus else ("cpu",):
             stack.enter_context(torch.autocast(kind, enabled=False))
-        if gpus:
-            stack.enter_context(_convolutions_in_float32())
+        if torch.backends.mps.is_available():
+            stack.enter_context(torch.random.fork_rng(devices=[0], device_type="mps"))
+            stack.enter_context(torch.autocast("mps", enabled=False))
+        stack.enter_context(full_float32())
         if any(callable(part) and _module_of(part) is None for part in parts):
             # A plain function hides its modules, so they are switched when it first calls them.
             stack.enter_context(register_module_forward_pre_hook(switch_to_eval))
@@ -49,14 +54,18 @@ def undisturbed(*parts: object) -> Iterator[None]:
 
 
 @contextmanager
-def _convolutions_in_float32() -> Iterator[None]:
-    """By default cuDNN rounds their inputs to TF32."""
-    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
-    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+def full_float32() -> Iterator[None]:
+    """No TF32 on a GPU and no bfloat16 on a CPU, whatever the process allows."""
+    mkldnn: Any = torch.backends.mkldnn
+    before = [(it, it.fp32_precision) for it in (mkldnn.matmul, mkldnn.conv, mkldnn.rnn)]
+    for backend, _ in before:
+        backend.fp32_precision = "ieee"
     try:
-        yield
+        with tf32(False):
+            yield
     finally:
-        convolutions.fp32_precision = before
+        for backend, precision in before:
+            backend.fp32_precision = precision
 
 
 def device_of(part: object) -> torch.device | None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -11,11 +12,27 @@ from infogap.errors import InputError
 from infogap.laws import Bernoulli, Gaussian, Law, LogNormal
 from infogap.measures.loss_range import binary_codes
 from infogap.measures.pairwise import tile_side
+from infogap.measures.pool.devices import computes_measures
 from infogap.measures.pool.logits import unwrapped
-from infogap.measures.pool.noise_bank import NoiseBank
+from infogap.measures.pool.noise_bank import RUN_NUMBERS, NoiseBank
 from infogap.products import LOG2_E, product
+from infogap.transfers import upload
 
 Decoder = Callable[[Tensor], Any]
+
+
+@dataclass(frozen=True)
+class _Remote:
+    decoder: Decoder
+    device: torch.device
+
+    def __call__(self, codes: Tensor) -> Tensor:
+        return run_decoder(self.decoder, codes.to(self.device)).cpu()
+
+
+def reachable(decoder: Decoder | None, device: torch.device) -> Decoder | None:
+    """A decoder on ``device``, as one that takes its codes where the measures are computed."""
+    return decoder if decoder is None or computes_measures(device) else _Remote(decoder, device)
 
 
 def decode(decoder: Decoder | None, codes: Tensor) -> Tensor:
@@ -61,6 +78,9 @@ def at_least_float32(tensor: Tensor) -> Tensor:
 
 def linear_weights(decoder: Decoder | None) -> tuple[Tensor, Tensor] | None:
     """The weight and the bias, if the decoder is known to be no more than those."""
+    if isinstance(decoder, _Remote):
+        weights = linear_weights(decoder.decoder)
+        return weights and (weights[0].cpu(), weights[1].cpu())
     while type(decoder) is nn.Sequential and len(decoder) == 1 and not _hooked(decoder):
         decoder = decoder[0]
     if type(decoder) is not nn.Linear or _hooked(decoder):
@@ -83,12 +103,11 @@ def average_draws(law: Law, decoder: Decoder | None, draws: int) -> Iterator[tup
         return
     weights = linear_weights(decoder) if len(law.shape) == 2 else None
     classes = decode(decoder, rows_of(law, slice(1)).draw(_zeros(law))).shape[1]
-    block = max(1, tile_side(law.parameters[0].device) ** 2 // (draws * classes))
     # Factoring a covariance costs about classes² a unit, and drawing codes draws·classes.
     if weights is not None and type(law) is Gaussian and classes <= min(law.shape[1], draws):
-        blocks = _logits_from_their_own_law(law, weights, draws, block)
+        blocks = _logits_from_their_own_law(law, weights, draws)
     else:
-        blocks = _logits_from_codes(law, decoder, weights, draws, block)
+        blocks = _logits_from_codes(law, decoder, weights, draws, classes)
     for logits in blocks:
         logits = logits - logits.amax(1, keepdim=True)
         odds = (logits * LOG2_E).exp2_()
@@ -108,7 +127,7 @@ def _sums_over_every_code(
     law: Bernoulli, decoder: Decoder | None
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Exact, and no dearer than drawing, where there are no more codes than draws."""
-    codes = binary_codes(law.shape[1:].numel()).to(law.logits)
+    codes = upload(binary_codes(law.shape[1:].numel()), law.logits.device).to(law.logits)
     log_q = decode(decoder, codes.view(-1, *law.shape[1:])).log_softmax(1)
     block = max(1, tile_side(codes.device) ** 2 // codes.numel())
     for logits in law.logits.flatten(1).split(block):
@@ -117,13 +136,24 @@ def _sums_over_every_code(
 
 
 def _logits_from_codes(
-    law: Law, decoder: Decoder | None, weights: tuple[Tensor, Tensor] | None, draws: int, block: int
+    law: Law,
+    decoder: Decoder | None,
+    weights: tuple[Tensor, Tensor] | None,
+    draws: int,
+    classes: int,
 ) -> Iterator[Tensor]:
     """``[samples, classes, draws]``, a block at a time."""
     samples, *shape = law.shape
     like = law.parameters[0]
-    step = max(1, min(block, tile_side(like.device) ** 2 // 2 // (draws * math.prod(shape))))
-    noise = NoiseBank(law, draws, shape, step)
+
+    def sizes(logits: int, codes: int) -> tuple[int, int]:
+        block = max(1, logits // (draws * classes))
+        return block, max(1, min(block, codes // (draws * math.prod(shape))))
+
+    noise = NoiseBank(law, draws, shape, *sizes(RUN_NUMBERS, RUN_NUMBERS // 2))
+    tile = tile_side(like.device) ** 2
+    # A GPU wants few launches, and a linear decoder needs no memory beyond its codes.
+    block, step = sizes(tile, 4 * tile if like.is_cuda and weights else tile // 2)
     weights = weights and (weights[0].to(like).contiguous(), weights[1].to(like))
     for start in range(0, samples, block):
         part = rows_of(law, slice(start, start + block)).map(lambda p: p[:, None, None])
@@ -152,13 +182,16 @@ def _like(noise: Tensor) -> Tensor:
 
 
 def _logits_from_their_own_law(
-    law: Gaussian, weights: tuple[Tensor, Tensor], draws: int, block: int
+    law: Gaussian, weights: tuple[Tensor, Tensor], draws: int
 ) -> Iterator[Tensor]:
     """A linear map of a Gaussian is Gaussian, with as many dimensions as there are classes."""
     weight, bias = (tensor.double() for tensor in weights)
     classes, units = weight.shape
-    block = max(1, min(block, 4 * tile_side(weight.device) ** 2 // (classes * units)))
-    noise = NoiseBank(law, draws, [classes], block)
+    run, block = (
+        max(1, min(numbers // (draws * classes), 4 * numbers // (classes * units)))
+        for numbers in (RUN_NUMBERS, tile_side(weight.device) ** 2)
+    )
+    noise = NoiseBank(law, draws, [classes], run, run)
     for start in range(0, law.shape[0], block):
         mean, log_var = (p[start : start + block].double() for p in law.parameters)
         covariance = (weight * (log_var * LOG2_E).exp2_()[:, None]) @ weight.T

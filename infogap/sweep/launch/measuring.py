@@ -1,113 +1,146 @@
-"""A worker's second job: measure what is unmeasured of a trained model."""
+"""A worker's second job: measure what is unmeasured of a trained model.
 
+The worker only runs the model over each set. It hands the rest, which is in `storing`, to its host:
+other processes beside a GPU, and itself on a CPU.
+"""
+
+import math
+from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from concurrent.futures import Executor, Future, wait
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-import infogap
 from infogap.data.held_out import TestSet
 from infogap.encoders.classifier import Model
+from infogap.engine.resident import MEMORY_SHARE, resident
 from infogap.errors import InputError, describe
 from infogap.loading import restore
-from infogap.measures.baseline import baseline_risk
-from infogap.measures.error_bars import paper_column
 from infogap.measures.pool.builder import Pool
-from infogap.measures.record import Measurement
-from infogap.measures.settings import REVISION, MeasureSettings
+from infogap.measures.pool.guard import device_of
+from infogap.measures.settings import REVISION
 from infogap.predictors import Batches
 from infogap.predictors.predictor import Predictor, predictors_of
 from infogap.seeding import subset_seed
 from infogap.store.job import JobFolder
 from infogap.store.predictors import MODEL, TRAIN, current
+from infogap.sweep.launch.storing import settings_of, store_row, store_summary
 from infogap.sweep.plan.tasks import Task, TaskJob
-from infogap.training.evaluate import evaluate, summarise_fit
-from infogap.training.recipe import Member, kept_epoch
+from infogap.training.evaluate import fit_passes, run_over
+from infogap.training.recipe import Member
 from infogap.training.sizing import Footprint
+from infogap.transfers import Parcel, upload
 
+MOST_WAITING_BYTES = 2**31  # of laws that the host has not finished with; then the worker waits
+LARGEST_RESIDENT_BYTES = 2**31  # a larger set is never in memory whole
 _TRAINING_BATCH = 1000
+
+# Shared by a worker's tasks, as its host is.
+_waiting: deque[tuple[Future[None], int]] = deque()
+
+
+class InProcess(Executor):
+    """Runs each call at once."""
+
+    def submit(self, call: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_result(call(*args, **kwargs))
+        return future
 
 
 class Measurer:
-    def __init__(self, task: Task, device: torch.device, check_stop: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        task: Task,
+        device: torch.device,
+        check_stop: Callable[[], None],
+        host: Executor | None = None,
+    ) -> None:
         self._task, self._device, self._check_stop = task, device, check_stop
+        self._host = host or InProcess()
         self._size = Footprint(**task.footprint)
 
-    def measure(self, job: TaskJob, folder: JobFolder, x: Tensor, member: Member) -> None:
-        model = restore(folder)
+    def measure(
+        self, job: TaskJob, folder: JobFolder, x: Tensor, member: Member
+    ) -> list[Future[None]]:
+        """The job is measured once all these calls are done. A row's failure is recorded."""
+        model = restore(folder).to(self._device, non_blocking=True)
         training = _Pieces(self._size, _TrainingBatches(x, member))
+        calls: list[Future[None]] = []
         if not folder.summarised(REVISION):
             try:
-                folder.write_summary(self._summary(model, training, folder, job.seed), REVISION)
+                calls.append(self._summarise(model, training, folder, job.seed))
             except InputError as error:  # such as losses that overflow
-                return folder.write_failure(describe(error))
+                folder.write_failure(describe(error))
+                return []
+        passed = dict(job.rows)
         for name, row in job.rows.items():
             self._check_stop()
-            if not folder.is_up_to_date(name, row["grouping"]):
-                self._measure_row(model, folder, name, row, member)
-        measured = {name: row for name, row in job.rows.items() if folder.measured(name)}
+            if folder.is_up_to_date(name, row["grouping"]):
+                continue
+            if call := self._measure_row(model, folder, name, row, member):
+                calls.append(call)
+            else:
+                del passed[name]
+        stored = folder.predictors()
         for predictor in self._predictors:
             self._check_stop()
-            self._predict(predictor, model, folder, training, measured)
+            entry = self._predict(predictor, model, stored, training, passed)
+            if entry != stored.get(predictor.name):
+                folder.write_predictors(stored := stored | {predictor.name: entry})
+        return calls
 
     def during_training(self, model: Model, seed: int) -> list[dict[str, Any]]:
-        settings = MeasureSettings(**self._task.evaluations[0]["measure"])
-        measure = partial(
-            infogap.measure, model.encoder, model.decoder, prior=model.prior, **asdict(settings)
-        )
-        rows = []
+        settings, rows = settings_of(self._task, 0), []
         for test_set in self._task.data().test_sets:
-            batches = self._size.in_pieces(test_set.batches())
+            batches = self._batches(test_set, device_of(model) or self._device)
             try:
-                result = measure(batches=batches, groups=test_set.groups)
+                test = run_over(model, batches, settings, test_set.groups)
+                result = test.measurement(settings, model.decoder, seed)
             except InputError:  # a diverged model, which the fit reports
                 return []
-            seeded = paper_column(result.losses, result.groups, settings, seed)
-            rows.append({"shift": test_set.shift} | result.columns() | seeded)
+            rows.append({"shift": test_set.shift} | result.columns())
         return rows
 
-    def _summary(
+    def _summarise(
         self, model: Model, training: Batches, folder: JobFolder, seed: int
-    ) -> dict[str, Any]:
-        validation = self._task.data().val_dataloader()
-
-        def keep(pool: Pool) -> None:
-            assert validation is not None
-            held_out = validation.test_set
-            folder.write_validation(_scores(pool, held_out) | {"samples": held_out.samples})
-
-        summary = summarise_fit(
+    ) -> Future[None]:
+        data = self._task.data()
+        validation = data.val_dataloader()
+        passes = fit_passes(
             model,
             training,
-            self._size.in_pieces(validation) if validation else None,
-            MeasureSettings().draws,
-            self._device,
-            keep_validation=keep,
-            train_groups=self._task.data().training_groups(subset_seed(self._task.config, seed)),
+            self._batches(validation.test_set, self._device) if validation else None,
+            data.training_groups(subset_seed(self._task.config, seed)),
         )
-        if self._task.config["early_stopping"]:
-            summary["kept_epoch"] = kept_epoch(folder.curves()["train"])
-        return summary
+        return self._submit(passes.train.pool, store_summary, folder, Parcel(passes))
 
     def _measure_row(
         self, model: Model, folder: JobFolder, name: str, row: dict[str, Any], member: Member
-    ) -> None:
+    ) -> Future[None] | None:
         try:
-            test_set = self._test_set(row)
-            settings = MeasureSettings(**self._task.evaluations[row["evaluation"]]["measure"])
-            pieces = self._size.in_pieces(test_set.batches())
-            (result,) = evaluate(model, [pieces], settings, self._device, [test_set.groups])
+            test_set, settings = self._test_set(row), settings_of(self._task, row["evaluation"])
+            batches = self._batches(test_set, self._device)
+            test = run_over(model, batches, settings, test_set.groups).on_cpu()
         except Exception as error:  # one shift's failure leaves the others
-            return folder.write_row_failure(name, describe(error))
-        baseline = baseline_risk(member.labels, test_set.labels, len(self._task.data().classes))
-        columns = result.columns() | {"baseline_risk": baseline}
-        columns |= paper_column(result.losses, result.groups, settings, member.seed)
-        scores = _scores(result, test_set)
-        folder.write_row(name, columns, result.details(), scores, row["grouping"])
+            folder.write_row_failure(name, describe(error))
+            return None
+        arguments = folder, name, row, member.seed, member.labels.numpy(), Parcel(test)
+        return self._submit(test.pool, store_row, *arguments)
+
+    def _submit(self, pool: Pool, call: Callable[..., None], *arguments: Any) -> Future[None]:
+        size = sum(it.nbytes for it in (pool.law.parameters if pool.law else [pool.losses]))
+        while _waiting and (
+            _waiting[0][0].done() or size + sum(it for _, it in _waiting) > MOST_WAITING_BYTES
+        ):
+            if not (oldest := _waiting.popleft()[0]).done():
+                wait([oldest])
+        _waiting.append((self._host.submit(call, self._task, *arguments), size))
+        return _waiting[-1][0]
 
     @cached_property
     def _predictors(self) -> list[Predictor]:
@@ -117,11 +150,10 @@ class Measurer:
         self,
         predictor: Predictor,
         model: Model,
-        folder: JobFolder,
+        stored: dict[str, Any],
         training: Batches,
         rows: dict[str, dict[str, Any]],
-    ) -> None:
-        stored = folder.predictors()
+    ) -> dict[str, Any]:
         values = current(stored, predictor.name, predictor.fingerprint)
         entry: dict[str, Any] = {"fingerprint": predictor.fingerprint, "values": values}
         try:
@@ -129,18 +161,35 @@ class Measurer:
                 if place not in values:
                     batches = training
                     if place in rows:
-                        batches = _Pieces(self._size, self._test_set(rows[place]).batches())
+                        batches = self._batches(self._test_set(rows[place]), self._device, False)
                     values[place] = predictor(model, batches, self._device)
         except Exception as error:  # the job's other measures stand, and a rerun tries again
             entry["failure"] = describe(error)
-        if entry != stored.get(predictor.name):
-            folder.write_predictors(stored | {predictor.name: entry})
+        return entry
 
     def _test_set(self, row: dict[str, Any]) -> TestSet:
         test_set = self._task.data(row["evaluation"]).test_sets[row["test"]]
         if (test_set.fingerprint, test_set.grouping) != (row["fingerprint"], row["grouping"]):
             raise InputError("The test data is not what it was when the sweep was planned.")
         return test_set
+
+    def _batches(self, test_set: TestSet, device: torch.device, whole: bool = True) -> Batches:
+        """A GPU takes the set ``whole``, for fewer launches, or in the batches that a CPU gets."""
+        if device.type != "cuda":
+            return _Pieces(self._size, test_set.batches())
+        room = MEMORY_SHARE / 2 * torch.cuda.get_device_properties(device).total_memory
+        needed = 4 * len(test_set) * math.prod(self._task.data().input_shape)
+        if needed > min(room, LARGEST_RESIDENT_BYTES):
+            return _Pieces(self._size, test_set.batches())
+        step = len(test_set if whole else next(iter(test_set.batches()))[1])
+        parts = resident_inputs(test_set, device).split(step), test_set.labels.split(step)
+        return _Pieces(self._size, list(zip(*parts, strict=True)), copied=True)
+
+
+def resident_inputs(test_set: TestSet, device: torch.device) -> Tensor:
+    """All of a held-out set's inputs, uploaded once a worker. They must not be changed."""
+    key = "held out", test_set.fingerprint
+    return resident(key, lambda: [torch.cat([x for x, _ in test_set.batches()])], device)[0]
 
 
 @dataclass(frozen=True)
@@ -149,7 +198,8 @@ class _TrainingBatches:
     member: Member
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        parts = (it.split(_TRAINING_BATCH) for it in (self.member.indices, self.member.labels))
+        indices = upload(self.member.indices, self.x.device)
+        parts = (it.split(_TRAINING_BATCH) for it in (indices, self.member.labels))
         return ((self.x[rows], y) for rows, y in zip(*parts, strict=True))
 
 
@@ -159,11 +209,8 @@ class _Pieces:
 
     size: Footprint
     batches: Batches
+    copied: bool = False
+    """For inputs that are kept, since a model may write to its own."""
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        return self.size.in_pieces(self.batches)
-
-
-def _scores(result: Measurement | Pool, held_out: TestSet) -> dict[str, np.ndarray]:
-    scores = {"losses": result.losses.numpy(), "correct": result.correct.numpy()}
-    return scores if held_out.groups is None else scores | {"groups": held_out.groups}
+        return ((x.clone() if self.copied else x, y) for x, y in self.size.in_pieces(self.batches))
