@@ -10,7 +10,7 @@ from infogap.engine.optimisers import MovingAverage, Optimiser
 from infogap.engine.pack import Pack
 from infogap.engine.recording.kernels import FastKernels
 from infogap.engine.recording.replay import Recording, record
-from infogap.engine.recording.rounded_weights import FEWEST_UPDATES, RoundedWeights
+from infogap.engine.recording.rounded_weights import RoundedWeights, repays_compiling
 from infogap.seeding import global_state_kept, seed_torch
 
 Outcome = tuple[Tensor | dict[str, Tensor], Tensor]
@@ -43,9 +43,7 @@ class Stepper:
         self._optimiser, self._average = optimiser, average
         self._totals, self._bfloat16 = totals, bfloat16
         updates = steps * sum(map(Tensor.numel, optimiser.parameters.values()))
-        # PyTorch's own Adam can use several threads, which then gains more.
-        repays = bfloat16 and updates >= FEWEST_UPDATES and torch.get_num_threads() == 1
-        self._rounded = RoundedWeights() if repays else None
+        self._rounded = RoundedWeights() if bfloat16 and repays_compiling(updates) else None
         self._recorded: dict[int, Recording] = {}
 
     def run(self, epoch: int, block: int) -> None:

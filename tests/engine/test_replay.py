@@ -1,12 +1,15 @@
 """A recorded step, after all of its rewriting, against the same step run as written."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import torch
 from torch.nn.functional import batch_norm
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from infogap.engine.optimisers import SGD, Adam
+from infogap.engine.optimisers import SGD, Adam, MovingAverage
 from infogap.engine.recording.replay import record
 from infogap.engine.recording.rounded_weights import RoundedWeights
 from infogap.seeding import stream
@@ -164,6 +167,39 @@ def test_the_compiled_adam_is_torchs_and_leaves_the_rounded_weights(kind, settin
         adam.step()
         assert torch.equal(seen, before.mT.bfloat16())
     torch.testing.assert_close(weight, reference.detach(), rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_compiled_adam_moves_the_average_as_torch_does(threads, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    with ThreadPoolExecutor() as pool:  # OpenMP's threads end with it, so later tests can fork
+        pool.submit(check_the_average, threads).result()
+
+
+def check_the_average(threads):
+    torch.set_num_threads(threads)
+    reference = torch.nn.ParameterDict({"bias": normal(5), "weight": normal(7, 37)})
+    weights = {name: it.detach().clone() for name, it in reference.items()}
+    adam = torch.optim.Adam(reference.parameters(), 0.1)
+    averaged = AveragedModel(reference, multi_avg_fn=get_ema_multi_avg_fn(0.7))
+    ours, average = Adam(weights, [adam.defaults]), MovingAverage(weights, 0.7)
+
+    def step(bias, weight):
+        ours.step({"bias": bias, "weight": weight.bfloat16().float()})
+        average.step()
+
+    state = [*weights.values(), *ours.state.values(), *average.state.values()]
+    replayed = record(step, weights.values(), state, RoundedWeights())
+    assert calls(replayed).count("lerp_.Tensor") == 1  # the bias's
+    assert torch.get_num_threads() == threads
+    for turn in range(5):
+        reference.bias.grad = normal(5, seed=turn)
+        reference.weight.grad = normal(7, 37, seed=turn).bfloat16().float()
+        replayed(reference.bias.grad, reference.weight.grad)
+        adam.step()
+        averaged.update_parameters(reference)
+    expected = dict(reference.state_dict()), dict(averaged.module.state_dict())
+    torch.testing.assert_close((weights, average.weights), expected, rtol=1e-6, atol=1e-6)
 
 
 def test_a_weight_that_the_model_clips_is_rounded_after_the_clipping():

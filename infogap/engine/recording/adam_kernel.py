@@ -1,10 +1,12 @@
 """Adam's update from a bfloat16 gradient, compiled by Numba."""
 
 from collections.abc import Callable
+from functools import partial
 
+import numba
 import numpy as np
 import torch
-from numba import njit
+from numba import njit, prange
 from torch import Tensor
 
 
@@ -13,6 +15,8 @@ def adam_step(
     mean: Tensor,
     square: Tensor,
     rounded: Tensor,
+    average: Tensor | None = None,
+    share: Tensor | float = 0.0,
     *,
     decoupled: bool,
     beta1: float,
@@ -20,20 +24,32 @@ def adam_step(
     eps: float,
     weight_decay: float,
 ) -> Callable[[Tensor, Tensor, Tensor | float], None]:
-    """A function of the gradient, the count of steps and the rate, which updates these four."""
-    w, m, v = (tensor.detach().view(-1).numpy() for tensor in (weight, mean, square))
-    bits = _bits(rounded)
-    decays = (0.0, weight_decay) if decoupled else (weight_decay, 0.0)
+    """A function of the gradient, the count of steps and the rate, which updates these tensors.
+
+    The new weight enters its moving ``average`` with the ``share`` that holds at each call.
+    """
+    w, m, v = map(_flat, (weight, mean, square))
+    arrays = w, m, v, _flat(rounded), w[:0] if average is None else _flat(average)
+    penalty, decay = (0.0, weight_decay) if decoupled else (weight_decay, 0.0)
+    update: Callable[..., None] = _update
+    if (threads := torch.get_num_threads()) > 1:
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        torch.set_num_threads(threads)  # Numba shares OpenMP, and starts by asking for every core
+        update = partial(_update_in_parts, threads)
 
     def step(gradient: Tensor, steps: Tensor, lr: Tensor | float) -> None:
-        _update(_bits(gradient), w, m, v, bits, steps.item(), float(lr), beta1, beta2, eps, *decays)
+        count, lr = steps.item(), float(lr)
+        rate, scale = lr / (1 - beta1**count), (1 - beta2**count) ** -0.5
+        settings = rate, scale, beta1, beta2, eps, penalty, 1 - lr * decay, float(share)
+        update(_flat(gradient), *arrays, settings)
 
     return step
 
 
-def _bits(narrow: Tensor) -> np.ndarray:
-    """NumPy has no bfloat16. It is the upper half of a float32."""
-    return narrow.view(torch.uint16).numpy().reshape(-1)
+def _flat(tensor: Tensor) -> np.ndarray:
+    """NumPy has no bfloat16, so that comes as bits. It is the upper half of a float32."""
+    is_narrow = tensor.dtype == torch.bfloat16
+    return (tensor.view(torch.uint16) if is_narrow else tensor.detach()).numpy().reshape(-1)
 
 
 @njit(error_model="numpy", fastmath={"contract"})  # so that the loop is vectorised
@@ -43,26 +59,40 @@ def _update(
     mean: np.ndarray,
     square: np.ndarray,
     rounded: np.ndarray,
-    steps: float,
-    lr: float,
-    beta1: float,
-    beta2: float,
-    eps: float,
-    penalty: float,
-    decay: float,
+    average: np.ndarray,
+    settings: tuple[float, ...],
 ) -> None:
-    rate, scale = np.float32(lr / (1 - beta1**steps)), np.float32((1 - beta2**steps) ** -0.5)
-    mean_share, square_share = np.float32(1 - beta1), np.float32(1 - beta2)
-    kept, floor = np.float32(beta2), np.float32(eps)
-    pull, shrink = np.float32(penalty), np.float32(1 - lr * decay)
+    f = np.float32
+    rate, scale, beta1, beta2, eps, penalty, shrink, share = settings
     for i in range(len(weight)):
-        g = np.uint32(np.uint32(gradient[i]) << 16).view(np.float32)
+        g = np.uint32(np.uint32(gradient[i]) << 16).view(f)
         if penalty:
-            g += pull * weight[i]
-        m = mean[i] + mean_share * (g - mean[i])
-        v = kept * square[i] + square_share * g * g
-        w = shrink * weight[i] - rate * m / (np.sqrt(v) * scale + floor)
+            g += f(penalty) * weight[i]
+        m = mean[i] + f(1 - beta1) * (g - mean[i])
+        v = f(beta2) * square[i] + f(1 - beta2) * g * g
+        w = f(shrink) * weight[i] - f(rate) * m / (np.sqrt(v) * f(scale) + f(eps))
         mean[i], square[i], weight[i] = m, v, w
-        bits = np.float32(w).view(np.uint32)
+        bits = f(w).view(np.uint32)
         nearest = np.uint32(bits + 0x7FFF + ((bits >> 16) & 1)) >> 16  # ties go to even
         rounded[i] = nearest if w == w else 0x7FC0
+        if len(average):
+            average[i] += f(share) * (w - average[i])
+
+
+@njit(parallel=True)
+def _update_in_parts(
+    parts: int,
+    gradient: np.ndarray,
+    weight: np.ndarray,
+    mean: np.ndarray,
+    square: np.ndarray,
+    rounded: np.ndarray,
+    average: np.ndarray,
+    settings: tuple[float, ...],
+) -> None:
+    size = -(-len(weight) // parts)
+    for part in prange(parts):
+        own = slice(part * size, (part + 1) * size)
+        _update(
+            gradient[own], weight[own], mean[own], square[own], rounded[own], average[own], settings
+        )

@@ -1,8 +1,8 @@
 """Adam on a CPU in one pass over memory, for weights whose products are in bfloat16.
 
-Plainly, a step rounds each weight, widens its gradient, and then updates it: three passes, and
-memory is what they wait for. Here the update reads the narrow gradient, and leaves the rounded
-weight behind for the next step.
+Plainly, a step rounds each weight, widens its gradient, updates it, and perhaps adds it to a moving
+average: four passes, and memory is what they wait for. Here the update reads the narrow gradient,
+moves the average, and leaves the rounded weight behind for the next step.
 """
 
 from typing import Any
@@ -22,10 +22,15 @@ from infogap.engine.recording.nodes import (
     value_of,
 )
 
-# Compiling the kernel takes a second, and it saves about 0.3 ns for each weight and step.
+# The kernel saves about 0.3 ns for each weight and step. Compiling it takes a second, or two for
+# several threads.
 FEWEST_UPDATES = 4e9
 
 _ADAMS = (aten._fused_adam_, aten._fused_adamw_)
+
+
+def repays_compiling(updates: float) -> bool:
+    return updates >= FEWEST_UPDATES * min(torch.get_num_threads(), 2)
 
 
 class RoundedWeights:
@@ -50,6 +55,7 @@ class RoundedWeights:
                 narrow = _before_widening(gradients[position])
                 if narrow and owner(weights[position]) not in touched:
                     state = [held(nodes[position]) for nodes in (weights, means, squares)]
+                    state += _take_average(adam, owner(weights[position]))
                     with graph.inserting_before(adam):
                         arguments = narrow, steps[position], adam.kwargs["lr"]
                         kernels.add(graph.call_function(self._kernel(adam, *state), arguments))
@@ -63,7 +69,7 @@ class RoundedWeights:
             adam_step,  # only a long fit waits for Numba
         )
 
-        weight, mean, square = state
+        weight, mean, square, *average = state
         _, rounded = self._pairs.setdefault(address(weight), (weight, weight.bfloat16()))
         for node in filter(is_cast, adam.graph.nodes):
             source, value = held(node.all_input_nodes[0]), node.meta["val"]
@@ -74,7 +80,19 @@ class RoundedWeights:
                 hold(node, rounded.as_strided(source.shape, source.stride(), offset))
         settings = {name: adam.kwargs[name] for name in ("beta1", "beta2", "eps", "weight_decay")}
         decoupled = adam.target.overloadpacket is aten._fused_adamw_
-        return adam_step(weight, mean, square, rounded, decoupled=decoupled, **settings)
+        return adam_step(weight, mean, square, rounded, *average, decoupled=decoupled, **settings)
+
+
+def _take_average(adam: fx.Node, weight: fx.Node | int) -> list[Tensor | None]:
+    """Remove the call by which `MovingAverage` follows Adam, and give its average and share."""
+    node = adam.next
+    while node.op == "get_attr" or node.target is aten.lerp_.Tensor:
+        if node.args and owner(node.all_input_nodes[1]) == weight:
+            average, _, share = map(held, node.all_input_nodes)
+            adam.graph.erase_node(node)
+            return [average, share]
+        node = node.next
+    return []
 
 
 def _before_widening(gradient: fx.Node) -> fx.Node | None:

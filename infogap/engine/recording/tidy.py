@@ -48,10 +48,8 @@ def tidy(graph: fx.Graph, state: Iterable[Tensor]) -> None:
         elif _is_arithmetic(node) and changing.isdisjoint(map(owner, [node, *inputs])):
             if are_held:
                 hold(node, _evaluate(node))
-            else:
-                call = str((node.target, node.args, node.kwargs))
-                if first_calls.setdefault(call, node) is not node:
-                    node.replace_all_uses_with(first_calls[call])
+            elif (first := first_calls.setdefault(_call_as_text(node), node)) is not node:
+                node.replace_all_uses_with(first)
     graph.eliminate_dead_code()
 
 
@@ -65,6 +63,10 @@ def _is_arithmetic(node: fx.Node) -> bool:
     tags = _tags(node)
     is_elementwise = torch.Tag.pointwise in tags and torch.Tag.nondeterministic_seeded not in tags
     return is_elementwise or getattr(node.target, "overloadpacket", None) in _PLAIN
+
+
+def _call_as_text(node: fx.Node) -> str:
+    return str((node.target, node.args, node.kwargs))
 
 
 def _tags(node: fx.Node) -> list[torch.Tag]:
