@@ -104,6 +104,8 @@ def cumulant_bias_bound(
 ) -> float:
     """Theorem 5.8 (Jiao, Han and Weissman): bias ≤ inf (ψ(λ) + I) / λ over 0 < λ < `limit`.
 
+    That is the inverse conjugate of ψ applied to I. The print multiplies it by I.
+
     Args:
         information: I(T;Φ).
         psi: Convex, with ψ(0) = ψ'(0) = 0, and above log E exp(λ(φ_i - μ_i)) for every i. If the

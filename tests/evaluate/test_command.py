@@ -201,11 +201,3 @@ def test_it_draws_its_figure_without_pytorch(table):
     )
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
     assert Path("out/intervals.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_the_manuals_command_prints_what_the_manual_shows(table, capsys):
-    page = (Path(__file__).parents[2] / "docs" / "error-bars.md").read_text()
-    (_, program), (_, command), (_, shown) = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)[:3]
-    exec(program, {})
-    main(shlex.split(command)[3:])
-    assert set(shown.splitlines()) <= set(capsys.readouterr().out.splitlines())

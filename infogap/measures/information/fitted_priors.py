@@ -2,6 +2,10 @@
 
 The mean KL to a prior that was fitted on other samples lies above I(X;U) in expectation. Unlike a
 factorised prior, these do not count the dependence between units as information.
+
+The full prior has the covariance Cov(μ) + E Cov(U|x). The mixture has one such N_y for each class,
+and gives KL(q ‖ N_y) - log π_y, where π_y is the class's share. A small class borrows the
+covariance within classes, and a very wide code gets one of low rank plus a diagonal.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""Each sample's loss under every label (eq 2), with the encoder's noise averaged out."""
+"""Each sample's loss under every label (eq 2), with the encoder's noise averaged out.
+
+A Gaussian code under a linear decoder is drawn in logit space. A binary code with no more values
+than there are draws is summed exactly.
+"""
 
 import math
 from collections.abc import Callable, Iterator

@@ -3,6 +3,10 @@
 If g_y(u) = -log Q(y|u) is s-sub-Gaussian under the prior, with mean c_y, Donsker-Varadhan gives
 |loss(x, y) - c_y| ≤ s·sqrt(2·KL_x). So sd(loss) ≤ sd(c_Y) + s·sqrt(2R), with R the mean KL, and
 Chebyshev turns that into a gap. R and c come from samples, so the number is an estimate of it.
+
+That is gap ≤ (sd(c_Y) + s·sqrt(2R)) / sqrt(n·δ), for one factorised prior. For Gaussian and binary
+codes, s follows from a linear decoder's weights. For other models g is clipped, and the result is
+about the clipped loss.
 """
 
 import math

@@ -1,4 +1,10 @@
-"""The costly measures of a pool: Theorem 1 term by term, its quantisation, the finite bound."""
+"""The costly measures of a pool: Theorem 1 term by term, its quantisation, the finite bound.
+
+I(X;U) is `mi_upper`, or a bound on it where the bracket was skipped. The total is the least over K,
+with eq 7's joint mass of cell and label for r. `total_with_cell_mass` takes eq 60's instead. The
+paper does not say what its K = 16 minimises, so `best_cells` minimises 2ε + w·r, with eq 60's r and
+the theorem's own weight w = A·sqrt(I)·log(n)/sqrt(n).
+"""
 
 import math
 from dataclasses import asdict
