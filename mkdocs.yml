@@ -30,6 +30,10 @@ nav:
       - predictors.md
       - findings.md
       - bounds.md
+  - Reference:
+      - reference.md
+      - reference-models.md
+      - reference-bounds.md
   - For developers:
       - performance.md
       - architecture.md
@@ -64,3 +68,11 @@ plugins:
             show_source: false
             separate_signature: true
             show_signature_annotations: true
+            merge_init_into_class: true
+            heading_level: 3
+            docstring_section_style: list
+            docstring_options: # like arguments share a line, and tests/test_reference.py checks them
+              warn_unknown_params: false
+              warn_missing_types: false
+              returns_multiple_items: false
+              returns_named_value: false

@@ -7,7 +7,7 @@ from the δ/2 quantile with that point low to the 1 - δ/2 quantile with it high
 - A bounded loss: the two ends of its range. For 0/1 losses that is Clopper and Pearson's interval.
 - A cross-entropy: 0, and the largest loss plus an exponential whose scale is `_tail_in_nats`.
 - Any other loss: the same with a scale from the data, so that the unit does not matter. If a loss
-        is negative, the low point mirrors the high one.
+  is negative, the low point mirrors the high one.
 
 With groups, whole groups are weighted, and the added point is a group of the mean size.
 """

@@ -4,10 +4,10 @@ One code u_i is drawn for each sample, and the encoder's densities q_j are known
 
 - Below I(X;U) in expectation: InfoNCE, the mean of log q_i(u_i) / mean_j q_j(u_i).
 - Above it: the same with j ≠ i ("leave-one-out", which can be huge), the KL to a given prior that
-        does not see the label, and the KL to the best factorised prior or to one of `fitted_priors`, each
-        fitted on the other half of the samples. The least of these is the upper end.
+  does not see the label, and the KL to the best factorised prior or to one of `fitted_priors`, each
+  fitted on the other half of the samples. The least of these is the upper end.
 - For I(X;U|Y): both means within each class, the KL to the class's Gaussian or to a prior that sees
-        the label, and the upper end minus I(U;Y).
+  the label, and the upper end minus I(U;Y).
 - Below I(U;Y): the larger of H(Y) - risk and `_label_gains`.
 
 A sample's own group would pass for a good prior. So with groups the halves are of whole groups, and
