@@ -22,6 +22,7 @@ from infogap.sweep.launch.devices import find_slots
 from infogap.sweep.launch.worker import Worker
 from infogap.sweep.plan.tasks import Task
 from infogap.training.checkpoint import StoppedError
+from infogap.training.recipe import CPU
 
 STARTED = "infogap worker started"
 
@@ -84,7 +85,12 @@ def run_pack(config: DictConfig) -> None:
         with _launcher_signals_deferred(), post.taken():
             device = find_slots(config.accelerator, "auto", will_fork=False).devices[0]
             threads = min(task.threads or config.threads, config.threads, joblib.cpu_count())
-            Worker(folder, task, device).run(threads)
+            for place in (device, CPU):
+                worker = Worker(folder, task, place)
+                worker.start(threads)
+                worker.finish()
+                if not worker.needs_cpu:
+                    break
             task.drop_spent_checkpoints(folder)
     except StoppedError:
         # SLURM may start this job again, and a result would tell submitit that it is over.

@@ -1,101 +1,157 @@
-"""The default launcher: one process a pack, on this machine's GPUs or cores."""
+"""The default launcher: one worker for each of this machine's GPUs or cores."""
 
 import signal
-import sys
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any
 
+import joblib
 import torch
 
 from infogap import processes
 from infogap.errors import StoreError
 from infogap.store.folder import OutputFolder
-from infogap.sweep.launch.devices import Slots
-from infogap.sweep.launch.worker import Worker
+from infogap.sweep.launch.devices import Slots, find_slots
+from infogap.sweep.launch.serving import Ended, Order, serve
 from infogap.sweep.plan.tasks import Task
-from infogap.training.checkpoint import StoppedError
 
 SECONDS_TO_SAVE = 20
-
-
-@dataclass(frozen=True)
-class _Running:
-    task: Task
-    is_retry: bool
-    devices: list[torch.device]
-    process: BaseProcess
-    complaints: Connection
+MOST_HELPERS = 16  # more would wait for their GPU
 
 
 def run_locally(
-    folder: OutputFolder, tasks: list[Task], slots: Slots, on_end: Callable[[list[str]], None]
+    folder: OutputFolder,
+    tasks: list[Task],
+    slots: Slots,
+    on_end: Callable[[list[str]], None],
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> None:
     """Start the tasks in order as slots come free. ``on_end`` gets the jobs of each that ends.
 
-    A worker that dies is started once more from its checkpoint. If it dies again, perhaps for lack
-    of memory, its pack is halved, until a job that dies alone has failed.
+    A task whose worker dies is started once more from its checkpoint. If it dies again, perhaps for
+    lack of memory, its pack is halved, until a job that dies alone has failed. What a GPU cannot
+    run goes to the cores afterwards. ``meanwhile`` is called once the first workers have started.
     """
-    waiting = deque((task, False) for task in tasks)
-    free = deque(slots.devices)
-    running: dict[Any, _Running] = {}
+    launcher = _Launcher(folder, tasks, slots, on_end)
     try:
-        while waiting or running:
-            while waiting and len(free) >= (needed := _slots_for(waiting[0][0], slots)):
-                task, is_retry = waiting.popleft()
-                devices = [free.popleft() for _ in range(needed)]
-                complaints, sender = processes.CONTEXT.Pipe(duplex=False)
-                process = processes.start(_work, folder, task, devices[0], needed, sender)
-                running[process.sentinel] = _Running(task, is_retry, devices, process, complaints)
-                sender.close()
-            for sentinel in wait(list(running)):
-                ended = running.pop(sentinel)
-                free += ended.devices
-                again = _follow_up(folder, ended)
-                waiting.extendleft((task, True) for task in again)
-                on_end([] if again else [job.id for job in ended.task.jobs])
+        launcher.hand_out()
+        meanwhile()
+        while launcher.workers:
+            for line in wait(list(launcher.workers)):
+                launcher.hear(launcher.workers[line])
+            launcher.hand_out()
     finally:
-        for worker in running.values():
+        for worker in launcher.workers.values():
             worker.process.terminate()
-        processes.end([worker.process for worker in running.values()], SECONDS_TO_SAVE)
+            worker.send(None)
+        processes.end([it.process for it in launcher.workers.values()], SECONDS_TO_SAVE)
+    if left := launcher.for_the_cpu:
+        cores = find_slots("cpu", "auto")
+        while len(left) < len(cores.devices) and len((largest := max(left, key=_size)).jobs) > 1:
+            left.remove(largest)
+            left += largest.halve(folder)
+        run_locally(folder, left, cores, on_end)
 
 
-def _slots_for(task: Task, slots: Slots) -> int:
-    return 1 if slots.on_gpu else min(task.threads or 1, len(slots.devices))
+def _size(task: Task) -> int:
+    return len(task.jobs)
 
 
-def _work(
-    folder: OutputFolder, task: Task, device: torch.device, threads: int, complaints: Connection
-) -> None:
-    try:
-        Worker(folder, task, device).run(threads)
-    except StoppedError:
-        sys.exit(128 + signal.SIGTERM)
-    except StoreError as error:  # a full disk cannot hold its own failure
-        complaints.send(str(error))
-        sys.exit(1)
+@dataclass
+class _Worker:
+    process: BaseProcess
+    line: Connection
+    device: torch.device
+    slots: list[torch.device] = field(default_factory=list)
+    """Those that it is using."""
+    orders: dict[str, Order] = field(default_factory=dict)
+    """By task, until that has ended."""
+
+    def send(self, order: Order | None) -> None:
+        with suppress(ConnectionError):  # its death shows when the line is read
+            self.line.send(order)
 
 
-def _follow_up(folder: OutputFolder, ended: _Running) -> list[Task]:
-    ended.process.join()
-    status, task = ended.process.exitcode or 0, ended.task
-    with ended.complaints as complaints:
-        if status == 1 and complaints.poll():
-            try:
-                raise StoreError(complaints.recv())
-            except EOFError:
-                pass
-    if status == 0:
-        task.drop_spent_checkpoints(folder)
-        return []
-    if not ended.is_retry:
-        return [task]
-    if len(task.jobs) > 1:
-        return task.halve(folder)
-    how = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with {status}"
-    hint = ", perhaps for lack of memory" if status == -signal.SIGKILL else ""
-    task.fail_unfinished(folder, f"its worker {how}{hint}")
-    return []
+class _Launcher:
+    def __init__(
+        self,
+        folder: OutputFolder,
+        tasks: list[Task],
+        slots: Slots,
+        on_end: Callable[[list[str]], None],
+    ) -> None:
+        self._folder, self._slots, self._on_end = folder, slots, on_end
+        self._waiting = deque(self._order(task, is_retry=False) for task in tasks)
+        self._free = deque(slots.devices)
+        self._idle: list[_Worker] = []
+        self.workers: dict[object, _Worker] = {}
+        self.for_the_cpu: list[Task] = []
+        spare = max(1, joblib.cpu_count() // len(slots.devices) - 1)
+        self._helpers = min(spare, MOST_HELPERS, 3 * sum(map(_size, tasks))) if slots.on_gpu else 0
+
+    def hand_out(self) -> None:
+        while self._waiting and len(self._free) >= self._waiting[0].threads:
+            order = self._waiting.popleft()
+            slots = [self._free.popleft() for _ in range(order.threads)]
+            worker = self._worker_for(slots[0])
+            worker.slots, worker.orders[order.task.id] = slots, order
+            worker.send(order)
+        while self._idle and not self._waiting:
+            self._idle.pop().send(None)
+
+    def hear(self, worker: _Worker) -> None:
+        try:
+            message = worker.line.recv()
+        except (EOFError, ConnectionError):
+            return self._bury(worker)
+        if isinstance(message, StoreError):
+            raise message
+        if isinstance(message, Ended):
+            task = worker.orders.pop(message.task).task
+            if message.needs_cpu:
+                return self.for_the_cpu.append(task)
+            task.drop_spent_checkpoints(self._folder)
+            return self._on_end([job.id for job in task.jobs])
+        self._free += worker.slots
+        worker.slots = []
+        self._idle.append(worker)
+
+    def _order(self, task: Task, is_retry: bool) -> Order:
+        cores = 1 if self._slots.on_gpu else len(self._slots.devices)
+        return Order(task, min(task.threads or 1, cores), is_retry)
+
+    def _worker_for(self, device: torch.device) -> _Worker:
+        for worker in self._idle:
+            if worker.device == device:
+                self._idle.remove(worker)
+                return worker
+        ours, theirs = processes.CONTEXT.Pipe()
+        process = processes.start(serve, theirs, self._folder, device, self._helpers)
+        theirs.close()
+        self.workers[ours] = _Worker(process, ours, device)
+        return self.workers[ours]
+
+    def _bury(self, worker: _Worker) -> None:
+        worker.process.join()
+        worker.line.close()
+        del self.workers[worker.line]
+        self._idle = [it for it in self._idle if it is not worker]
+        self._free += worker.slots
+        for order in worker.orders.values():
+            task = order.task
+            if order.is_retry and len(task.jobs) == 1:
+                task.fail_unfinished(self._folder, _death(worker.process.exitcode or 0))
+                self._on_end([job.id for job in task.jobs])
+            else:
+                again = task.halve(self._folder) if order.is_retry else [task]
+                self._waiting.extendleft(self._order(it, is_retry=True) for it in again)
+
+
+def _death(status: int) -> str:
+    if status >= 0:
+        return f"its worker exited with {status}"
+    name = signal.Signals(-status).name
+    return f"its worker was killed by {name}" + ", perhaps for lack of memory" * (name == "SIGKILL")

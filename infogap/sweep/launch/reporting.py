@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from infogap.cli.terminal import console
 from infogap.processes import STOP_SIGNALS
 from infogap.store.files import write_json
 from infogap.store.folder import OutputFolder
@@ -14,6 +15,8 @@ from infogap.training.checkpoint import StoppedError
 from infogap.training.recipe import CurvesOf
 
 SECONDS_BETWEEN_CURVES = 2.0
+
+_said: set[str] = set()
 
 
 class Reporter:
@@ -34,6 +37,12 @@ class Reporter:
     def check_stop(self) -> None:
         if self.should_stop():
             raise StoppedError
+
+    def note(self, text: str) -> None:
+        """Say, once in a process, how the task's model trains."""
+        if (line := f"{self._task.model} {text}") not in _said:
+            _said.add(line)
+            console(stderr=True).print(line)
 
     def show_curves(self, so_far: Callable[[], CurvesOf]) -> None:
         """For the loggers. However long the curves grow, this takes about 1% of the time."""

@@ -1,0 +1,94 @@
+"""A local worker's process. It takes one task after another, so it starts CUDA only once."""
+
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+
+import torch
+
+from infogap import processes
+from infogap.engine.host import dedicate_process
+from infogap.errors import StoreError
+from infogap.store.folder import OutputFolder
+from infogap.sweep.launch.worker import Worker
+from infogap.sweep.plan.tasks import Task
+from infogap.training.checkpoint import StoppedError
+
+
+@dataclass(frozen=True)
+class Order:
+    task: Task
+    threads: int = 1
+    is_retry: bool = False
+
+
+@dataclass(frozen=True)
+class Ended:
+    task: str
+    needs_cpu: bool
+
+
+READY = "ready"
+"""The worker's device is free. Beside a GPU, earlier tasks may still be being stored."""
+
+
+def serve(line: Connection, folder: OutputFolder, device: torch.device, helpers: int) -> None:
+    """Receives an `Order`, or None at the end. Sends `READY`, `Ended` or a `StoreError`.
+
+    ``helpers`` processes do the work that needs no GPU, while the next task trains.
+    """
+    lock = threading.Lock()
+
+    def send(message: object) -> None:
+        with lock:
+            line.send(message)
+
+    @contextmanager
+    def dying_on_errors() -> Iterator[None]:
+        try:
+            yield
+        except StoreError as error:  # a full disk cannot hold its own failure
+            send(error)
+            os._exit(1)
+        except BrokenExecutor:  # a helper was killed, and the sweep tries again
+            os._exit(1)
+
+    @dying_on_errors()
+    def finish(worker: Worker, task: Task) -> None:
+        worker.finish()
+        send(Ended(task.id, worker.needs_cpu))
+
+    with dying_on_errors(), _host(helpers) as host, ThreadPoolExecutor(1) as finisher:
+        while order := line.recv():
+            worker = Worker(folder, order.task, device, host)
+            try:
+                worker.start(order.threads)
+            except StoppedError:
+                sys.exit(128 + signal.SIGTERM)
+            # A task that is tried again runs alone, so that a second death is its own.
+            if host and not (order.is_retry or worker.had_gpu_trouble):
+                finisher.submit(finish, worker, order.task)
+            else:
+                finish(worker, order.task)
+            if worker.had_gpu_trouble:  # after some errors, CUDA stays broken in this process
+                return
+            send(READY)
+            gc.collect()
+
+
+@contextmanager
+def _host(helpers: int) -> Iterator[Executor | None]:
+    if not helpers:
+        yield None
+        return
+    dedicate_process(threads=1)
+    with processes.pool(helpers) as host:
+        host.submit(int).result()  # which forks them all, before CUDA starts
+        yield host
