@@ -85,17 +85,21 @@ def end(processes: list[BaseProcess], patience: float) -> None:
             process.join()
 
 
+def pool(workers: int, on_terminate: signal.Handlers = signal.SIG_DFL) -> ProcessPoolExecutor:
+    sys.stdout.flush()
+    return ProcessPoolExecutor(workers, CONTEXT, _attach, (os.getpid(), on_terminate))
+
+
 def run_each(
     target: Callable[..., Any], calls: Iterable[tuple[Any, ...]], workers: int
 ) -> list[Any]:
     """``target(*arguments)`` for each call, started in order. Raises what a call raises."""
-    sys.stdout.flush()
-    pool = ProcessPoolExecutor(workers, CONTEXT, _attach, (os.getpid(),))
+    executor = pool(workers)
     try:
-        futures = [pool.submit(target, *arguments) for arguments in calls]
+        futures = [executor.submit(target, *arguments) for arguments in calls]
         return [future.result() for future in futures]
     finally:
-        pool.shutdown(cancel_futures=True)
+        executor.shutdown(cancel_futures=True)
 
 
 def _child(parent: int, target: Callable[..., None], arguments: tuple[Any, ...]) -> None:
@@ -103,7 +107,7 @@ def _child(parent: int, target: Callable[..., None], arguments: tuple[Any, ...])
     target(*arguments)
 
 
-def _attach(parent: int) -> None:
+def _attach(parent: int, on_terminate: signal.Handlers = signal.SIG_DFL) -> None:
     def exit_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.1)
@@ -111,5 +115,5 @@ def _attach(parent: int) -> None:
 
     # Ctrl-C reaches the whole group. The parent decides what its children do about it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, on_terminate)
     threading.Thread(target=exit_with_parent, daemon=True).start()

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from infogap.engine.resident import upload
 from infogap.seeding import stream, stream_seed
+from infogap.transfers import upload
 
 # Noise is drawn, and training can stop, a block of about this many samples at a time.
 BLOCK_SAMPLES = 6400

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.func import functional_call, vmap
 from torch.utils._pytree import tree_map
 
-from infogap.engine.resident import upload
+from infogap.transfers import upload
 
 Model = TypeVar("Model", bound=nn.Module)
 

@@ -1,12 +1,10 @@
-"""Getting tensors to a GPU: small ones without waiting, and each data set only once."""
+"""The data sets that a GPU keeps, so that each is uploaded only once."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
 
 import torch
 from torch import Tensor
-
-from infogap.transfers import upload as upload
 
 # A pack takes up to half of the memory, and measuring needs some.
 MEMORY_SHARE = 0.25
@@ -31,8 +29,3 @@ def resident(
         _kept[device, key] = tuple(tensor.to(device) for tensor in tensors)
     _kept.move_to_end((device, key))
     return _kept[device, key]
-
-
-def release() -> None:
-    """Let go of every set, to make room."""
-    _kept.clear()

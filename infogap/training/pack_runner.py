@@ -12,7 +12,6 @@ from torch import Tensor
 from infogap.engine.batches import Batches
 from infogap.engine.optimisers import MovingAverage, counterpart
 from infogap.engine.pack import Pack
-from infogap.engine.resident import upload
 from infogap.engine.stepper import Stepper
 from infogap.products import has_fast_bfloat16, has_tf32, tf32
 from infogap.training.checkpoint import Arrays, as_json_array
@@ -20,6 +19,7 @@ from infogap.training.learner import Learner, Stage
 from infogap.training.pack_validation import PackValidation
 from infogap.training.recipe import CurvesOf, Data, Fitted, Member, Recipe, Table, Watch
 from infogap.training.trial import optimiser_schedule
+from infogap.transfers import upload
 
 
 def fit_pack(recipe: Recipe, data: Data, members: Sequence[Member], watch: Watch) -> list[Fitted]:

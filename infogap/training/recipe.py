@@ -12,9 +12,9 @@ from torch import Tensor
 
 from infogap.encoders.classifier import Model
 from infogap.engine.batches import Augment, Batches, Noise
-from infogap.engine.resident import upload
 from infogap.seeding import global_state_kept, seed_globally, stream_seed
 from infogap.training.checkpoint import Checkpoints
+from infogap.transfers import upload
 
 CPU = torch.device("cpu")
 

@@ -7,6 +7,8 @@ from functools import partial
 
 import torch
 from torch import Tensor
+from torch._guards import TracingContext, tracing
+from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from infogap.engine.recording.cpu_calls import use_quick_calls
@@ -49,7 +51,9 @@ def record(
     arguments = [argument.clone(memory_format=torch.contiguous_format) for argument in example]
     with _restored(state):
         try:
-            module = make_fx(lambda *values: step(*values))(*arguments)
+            # Or make_fx builds a fake mode for each node's shapes, which takes 40% of its time.
+            with tracing(TracingContext(FakeTensorMode(allow_fallback_kernels=True))):
+                module = make_fx(lambda *values: step(*values))(*arguments)
         except RuntimeError as error:
             if arguments[0].is_cpu or is_out_of_memory(error):
                 raise

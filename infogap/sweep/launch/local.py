@@ -45,8 +45,8 @@ def run_locally(
             launcher.hand_out()
     finally:
         for worker in launcher.workers.values():
-            worker.process.terminate()
             worker.send(None)
+            worker.process.terminate()
         processes.end([it.process for it in launcher.workers.values()], SECONDS_TO_SAVE)
     if left := launcher.for_the_cpu:
         cores = find_slots("cpu", "auto")

@@ -40,7 +40,8 @@ class Reporter:
 
     def note(self, text: str) -> None:
         """Say, once in a process, how the task's model trains."""
-        if (line := f"{self._task.model} {text}") not in _said:
+        model = self._task.jobs[0].id.rpartition("-")[0]
+        if (line := f"{model} {text}") not in _said:
             _said.add(line)
             console(stderr=True).print(line)
 

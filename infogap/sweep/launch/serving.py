@@ -68,6 +68,8 @@ def serve(line: Connection, folder: OutputFolder, device: torch.device, helpers:
     with dying_on_errors(), _host(helpers) as host, ThreadPoolExecutor(1) as finisher:
         while order := line.recv():
             worker = Worker(folder, order.task, device, host)
+            if line.poll():  # the sweep is ending, and its signal came before the worker listened
+                return
             try:
                 worker.start(order.threads)
             except StoppedError:
@@ -89,6 +91,7 @@ def _host(helpers: int) -> Iterator[Executor | None]:
         yield None
         return
     dedicate_process(threads=1)
-    with processes.pool(helpers) as host:
+    # SLURM signals every process, and the worker needs its helpers until it has saved.
+    with processes.pool(helpers, signal.SIG_IGN) as host:
         host.submit(int).result()  # which forks them all, before CUDA starts
         yield host
