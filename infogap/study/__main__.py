@@ -9,12 +9,14 @@ from pathlib import Path
 from omegaconf import OmegaConf
 
 from infogap.cli.terminal import plain_errors
+from infogap.cli.threads import limit_spinning
 from infogap.processes import lasting_imports
 from infogap.study.command import listing, parser, plan, study_files
 
 
 @plain_errors()
 def main(arguments: Sequence[str]) -> None:
+    limit_spinning()
     command = parser()
     options = command.parse_intermixed_args(arguments)
     if options.help or not options.overrides:

@@ -1,6 +1,5 @@
 """A command line, run. PyTorch is imported only once every job has passed its checks."""
 
-import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from hydra._internal.callbacks import Callbacks
 from hydra.types import HydraContext, RunMode
 
 from infogap.cli.configs import config_loader, hydra_errors
+from infogap.cli.threads import limit_spinning
 from infogap.errors import InputError
 from infogap.processes import interruptible, lasting_imports
 from infogap.sweep.config import hydra_keys
@@ -56,10 +56,3 @@ def run_command(line: CommandLine, *, report: bool = True) -> Outcome:
         sweep = Sweep(variants, grid.user_dirs, hydra, started, report)
         HydraJobs(sweep, config, grid, line.task).run(space)
         return Outcome(sweep.folder.path, sorted(sweep.asked), sweep.is_ok)
-
-
-def limit_spinning() -> None:
-    """Must precede PyTorch's import. At OpenMP's default, a job with several threads spins so long
-    between kernels that it runs twenty times slower when another program wants a core.
-    """
-    os.environ.setdefault("GOMP_SPINCOUNT", "2000")

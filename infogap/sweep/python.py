@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import uuid
-from typing import Any
+from typing import IO, TYPE_CHECKING, cast
 
 import pandas as pd
 
@@ -14,6 +14,9 @@ from infogap.cli.configs import quote
 from infogap.errors import InputError, StoreError
 from infogap.store.folder import OutputFolder
 from infogap.store.results import read_rows, table
+
+if TYPE_CHECKING:
+    from infogap.sweep.server import Answer, Request
 
 # Not multiprocessing, whose children would run a script's top level again.
 _START = "import sys; sys.path[:] = sys.argv[1:]; from infogap.sweep.server import serve; serve()"
@@ -24,19 +27,29 @@ _idle: list["_Server"] = []
 
 
 def run_sweep(*overrides: str, output_dir: str | os.PathLike[str] | None = None) -> pd.DataFrame:
-    """Run ``python -m infogap.run`` with these arguments, and return the rows that it asked for.
+    """Run `python -m infogap.run` with these arguments, and return the rows that it asked for.
+
+    It prints what the command prints, and draws no report.
 
     Args:
-        overrides: One argument each, as in ``"lambda=0.1,0.01"``, without a shell's quotes.
-        output_dir: The folder to resume or extend. By default a new one under ``outputs/``.
+        *overrides: One argument each, as in `"lambda=0.1,0.01"`, without a shell's quotes.
+        output_dir: The folder to resume or extend. By default a new one under `outputs/`.
 
     Returns:
-        A row for each job and shift, with the columns of ``results.csv``. A failed job has the
-        ``status`` ``"failed"``. ``attrs["output_dir"]`` is the folder.
+        A row for each job and shift, with the columns of `results.csv`. A failed job has the
+        `status` `"failed"`. `attrs["output_dir"]` is the folder.
 
     Raises:
         InputError: A key, a value or a data file is wrong.
         StoreError: The folder cannot be written.
+
+    Examples:
+        >>> data = "dataset=table", "dataset.path=trial.csv", "dataset.label=outcome"
+        >>> rows = infogap.run_sweep(*data, "lambda=0.01", "epochs=1", output_dir="outputs/mine")
+        trial.csv: ...
+        >>> rows[["encoder", "lambda", "shift", "status"]]
+          encoder  lambda  shift status
+        0     vae    0.01  clean     ok
     """
     if wrong := [it for it in overrides if not isinstance(it, str)]:
         raise TypeError(f"Each override is a string such as 'seed=0,1', not {wrong[0]!r}.")
@@ -55,7 +68,7 @@ def run_sweep(*overrides: str, output_dir: str | os.PathLike[str] | None = None)
     return results
 
 
-def _ask(arguments: tuple[str, ...]) -> dict[str, Any]:
+def _ask(arguments: tuple[str, ...]) -> "Answer":
     """Calls from several threads get a server each."""
     try:
         while not (server := _idle.pop()).is_ours_and_alive:
@@ -74,7 +87,7 @@ def _ask(arguments: tuple[str, ...]) -> dict[str, Any]:
 class _Server:
     def __init__(self) -> None:
         self._owner = os.getpid()
-        self._process: Any = subprocess.Popen(
+        self._process = subprocess.Popen(
             [sys.executable, "-u", "-c", _START, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -84,33 +97,34 @@ class _Server:
             env=os.environ | {"PYTHONIOENCODING": "utf-8"},
             start_new_session=True,  # an interrupt reaches the caller alone, which passes it on
         )
+        self._output = cast("IO[str]", self._process.stdout)
 
     @property
     def is_ours_and_alive(self) -> bool:
         """A fork of the caller inherits its servers, and must not speak to them."""
         return self._owner == os.getpid() and self._process.poll() is None
 
-    def ask(self, arguments: tuple[str, ...]) -> dict[str, Any]:
-        request = {
-            "arguments": arguments,
+    def ask(self, arguments: tuple[str, ...]) -> "Answer":
+        request: Request = {
+            "arguments": list(arguments),
             "cwd": os.getcwd(),  # noqa: PTH109
             "environment": {k: it for k, it in os.environ.items() if k not in _FORCE_TERMINAL},
             "path": list(map(str, sys.path)),
             "end": (end := uuid.uuid4().hex),
         }
         print(json.dumps(request), file=self._process.stdin, flush=True)
-        for line in self._process.stdout:
+        for line in self._output:
             text, ended, answer = line.partition(end)
             print(text, end="", flush=True)
             if ended:
-                return dict(json.loads(answer))
+                return cast("Answer", json.loads(answer))
         return {}
 
     def stop(self) -> None:
         """Let the sweep save. A second interrupt ends it at once."""
         self._process.terminate()
         try:
-            print(self._process.stdout.read(), end="")
+            print(self._output.read(), end="")
         finally:
             self.close()
 

@@ -10,15 +10,35 @@ import os
 import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import TypedDict
 
 from infogap import processes
 from infogap.cli.terminal import tolerant_output
+from infogap.cli.threads import limit_spinning
 from infogap.errors import InputError, StoreError
-from infogap.sweep.command import limit_spinning, run_command
+from infogap.sweep.command import run_command
 from infogap.sweep.config.command_line import CommandLine
 
 SECONDS_TO_STOP = 60
+
+
+class Request(TypedDict):
+    """A command line, with the caller's surroundings at the time of the call."""
+
+    arguments: list[str]
+    cwd: str
+    environment: dict[str, str]
+    path: list[str]
+    end: str
+
+
+class Answer(TypedDict, total=False):
+    """The folder and the ids of the rows, or one error. It is empty if the sweep's process died."""
+
+    folder: str
+    rows: list[str]
+    wrong_input: str
+    store_error: str
 
 
 def serve() -> None:
@@ -32,7 +52,7 @@ def serve() -> None:
             print(request["end"], json.dumps(answer), flush=True)
 
 
-def _answer(request: dict[str, Any], caller: int) -> dict[str, Any]:
+def _answer(request: Request, caller: int) -> Answer:
     """A new child each time reads the user's code and data as they are now."""
     answers, sender = processes.CONTEXT.Pipe(duplex=False)
     child = processes.start(_sweep, request, sender)
@@ -52,7 +72,7 @@ def _answer(request: dict[str, Any], caller: int) -> dict[str, Any]:
             processes.end([child], SECONDS_TO_STOP)
 
 
-def _sweep(request: dict[str, Any], answers: Connection) -> None:
+def _sweep(request: Request, answers: Connection) -> None:
     os.chdir(request["cwd"])
     os.environ.clear()
     os.environ.update(request["environment"])
@@ -62,7 +82,7 @@ def _sweep(request: dict[str, Any], answers: Connection) -> None:
         try:
             line = CommandLine.parse(request["arguments"])
             if line.only_prints:
-                raise InputError("--help, --cfg and --info are for python -m infogap.run.")
+                raise InputError("Flags that only print, such as --help, are for the command.")
             outcome = run_command(line, report=False)
             answers.send({"folder": str(outcome.folder), "rows": outcome.rows})
         except InputError as error:

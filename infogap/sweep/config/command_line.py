@@ -1,9 +1,10 @@
 """The command line, divided into Hydra's flags, Hydra's keys and the task's keys."""
 
+import argparse
 import re
 import sys
 from dataclasses import dataclass
-from typing import Self
+from typing import NoReturn, Self
 
 import hydra
 from hydra._internal.utils import get_args_parser
@@ -15,6 +16,18 @@ from infogap.sweep.config.overrides import TEXT_KEYS, key_of
 from infogap.sweep.launch.hydra_run import extras_named
 
 _PARAM = re.compile(r"\+*hydra\.sweeper\.params\.([^=]+)=(['\"]?)(.*)\2")
+_PRINTING = ("help", "hydra_help", "version", "cfg", "info", "shell_completion")
+
+
+class _Parser(argparse.ArgumentParser):
+    """Hydra's flags. None of them ends the process, which may be serving `run_sweep`."""
+
+    def __init__(self) -> None:
+        super().__init__(parents=[get_args_parser()], add_help=False, conflict_handler="resolve")
+        self.add_argument("--version", action="store_true")
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
 
 
 @dataclass(frozen=True)
@@ -30,7 +43,7 @@ class CommandLine:
 
     @classmethod
     def parse(cls, argv: list[str]) -> Self:
-        given, unknown_flags = get_args_parser().parse_known_intermixed_args(argv)
+        given, unknown_flags = _Parser().parse_known_intermixed_args(argv)
         if unknown_flags:
             raise InputError(
                 f"Unknown option {unknown_flags[0]}. Write key=value; --help lists the keys."
@@ -39,7 +52,7 @@ class CommandLine:
             raise InputError("--config-path would hide the built-in configs. Use --config-dir.")
         if given.experimental_rerun:
             raise InputError("To run a sweep again, repeat its command with the same output_dir.")
-        prints = any((given.help, given.hydra_help, given.cfg, given.info, given.shell_completion))
+        prints = any(getattr(given, flag) for flag in _PRINTING)
         if not prints and (given.package or given.resolve):
             raise InputError("--package and --resolve only shape what --cfg prints.")
         own = [argument for argument in given.overrides if re.match(r"[+~]*hydra[./]", argument)]
