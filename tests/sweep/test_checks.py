@@ -11,6 +11,7 @@ from omegaconf import OmegaConf
 
 from infogap.cli.configs import CONF_DIR, hydra_errors, quote
 from infogap.errors import InputError
+from infogap.sweep.config.command_line import CommandLine
 from infogap.sweep.config.grid import Grid
 
 
@@ -53,6 +54,16 @@ def test_a_key_reaches_the_encoders_that_have_it(variants):
     vae, rbm = variants("encoder=[vae,rbm]", "encoder.k=3")
     assert "k" not in vae.config["encoder"]
     assert rbm.config["encoder"]["k"] == 3
+
+
+def test_an_average_takes_the_precisions_that_keep_float32_weights(variants):
+    assert len(variants("average=0.9", "trainer.precision=32,32-true,bf16,16,bf16-mixed")) == 5
+
+
+def test_no_flag_ends_the_process_that_parses_it():
+    assert CommandLine.parse(["--version"]).only_prints
+    with pytest.raises(InputError, match="--config-dir/-cd: expected one argument"):
+        CommandLine.parse(["--config-dir"])
 
 
 def test_conv_has_its_own_epochs_unless_they_are_given(variants):
@@ -131,6 +142,10 @@ def test_quoted_text_survives_hydra_and_omegaconf(text):
         ("+optimizer.lr=1", "Set encoder.lr"),
         ("+scheduler.gamma=0.5", "scheduler._target_ must be"),
         ("average=1", "a decay"),
+        *(
+            (f"average=0.9 trainer.precision={it}", "average needs float32")
+            for it in ("bf16-true", "16-true", "64")
+        ),
         ("early_stopping=maybe", "one of auto, true, false"),
         ("augment=[rotat]", "augment: there is no shift"),
         ("augment=[class_balance]", "picks test samples"),

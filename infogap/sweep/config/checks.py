@@ -1,5 +1,6 @@
 """The checks of a config that need neither the data nor PyTorch."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields
 from typing import Any
@@ -146,6 +147,13 @@ def check_config(config: dict[str, Any]) -> None:
             raise InputError(f"{key} cannot be set, since a job trains on one device.")
     if config["objective"].get("warmup_epochs", 0) >= config["epochs"]:
         raise InputError("objective.warmup_epochs must be less than epochs, or λ is never reached.")
+    precision = str(config["trainer"].get("precision") or 32)
+    if config["average"] and not re.fullmatch("32(-true)?|(bf)?16|.*-mixed", precision):
+        # Lightning copies the model for the average before it converts the weights.
+        raise InputError(
+            f"average needs float32 weights, which trainer.precision={precision} converts. "
+            "Use 32, or a mixed precision such as bf16-mixed."
+        )
     encoder = config["encoder"]
     _check_keys("encoder.training.", encoder.get("training", {}), _TRAINING_RULES)
     _apply(_TRAINING_RULES, encoder.get("training", {}), "encoder.training.")
