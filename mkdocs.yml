@@ -6,19 +6,16 @@ watch: [README.md, infogap]
 
 nav:
   - Home: index.md
+  - tutorial.md
+  - glossary.md
   - Measure a model that you have:
       - error-bars.md
       - your-own-model.md
   - Train and sweep:
       - sweeps.md
-      - hydra.md
-      - python.md
       - your-own-data.md
-      - tables.md
-      - backbones.md
       - training.md
       - your-own-encoder.md
-      - your-own-training.md
       - loggers.md
       - clusters.md
   - Read the results:
@@ -28,7 +25,6 @@ nav:
   - Research:
       - reproduction.md
       - predictors.md
-      - findings.md
       - bounds.md
   - Reference:
       - reference.md

@@ -8,7 +8,7 @@ from commands import TINY, run
 from manual import ROOT, follow, write_files
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-NOT_YET = ("architecture", "clusters", "backbones", "loggers", "output-folder", "your-own-data")
+NOT_YET = ("architecture", "clusters")
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def test_a_reader_can_follow_the_page(page, request):
         for linked in set(re.findall(r"\]\(([\w/-]+\.md)", markdown)):
             write_files((page.parent / linked).read_text())
     # sweep/test_python.py runs that page's Python in a Jupyter kernel.
-    follow(markdown, run_python=page.name != "python.md")
+    follow(markdown, run_python=page.name != "sweeps.md")
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def test_each_samples_group_is_stored_and_drives_the_error_bars(finished):
 
 def test_the_manuals_comparison_runs(home, monkeypatch, capsys):
     page = (TESTS.parent / "docs" / "output-folder.md").read_text()
-    (example,) = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
+    (example,) = re.findall(r"## Comparing jobs.*?```python\n(.*?)```", page, re.DOTALL)
     monkeypatch.chdir(home)
     exec(
         example.replace("outputs/demo", "out"),

@@ -62,13 +62,12 @@ def notebook(tmp_path_factory):
 
 
 def check_the_manual(notebook):
-    page = (ROOT / "docs" / "python.md").read_text().replace("range(20)", "range(2)")
+    page = (ROOT / "docs" / "sweeps.md").read_text().replace("range(20)", "range(2)")
     cells = re.findall(r"^```python\n(.*?)^```", page.replace("epochs=20", "epochs=2"), re.M | re.S)
     printed = "".join(map(notebook.run, cells))
     assert "Jobs: 10 to train" in printed
     assert "\x1b" not in printed.partition("Results:")[0]
     assert notebook.value("(len(results), len(rows))") == (20, 1)
-    assert (notebook.folder / "risk.png").stat().st_size > 10_000
     folder = notebook.folder / "outputs" / "search"
     searched = infogap.read_results(folder)
     assert len(searched) == 2

@@ -298,7 +298,7 @@ def test_a_config_of_ones_own_and_hydras_folder_are_obeyed(tmp_path):
 @pytest.fixture
 def manual(tmp_path, monkeypatch):
     """A folder with the files of the manual's page."""
-    page = (ROOT / "docs" / "your-own-training.md").read_text()
+    page = (ROOT / "docs" / "your-own-encoder.md").read_text()
     for name, text in re.findall(r"^# file: (\S+)\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
