@@ -14,7 +14,7 @@ import torch
 from infogap import processes
 from infogap.errors import StoreError
 from infogap.store.folder import OutputFolder
-from infogap.sweep.launch.devices import Slots, find_slots
+from infogap.sweep.launch.devices import Slots
 from infogap.sweep.launch.serving import Ended, Order, serve
 from infogap.sweep.plan.tasks import Task
 
@@ -46,10 +46,9 @@ def run_locally(
     finally:
         for worker in launcher.workers.values():
             worker.send(None)
-            worker.process.terminate()
         processes.end([it.process for it in launcher.workers.values()], SECONDS_TO_SAVE)
     if left := launcher.for_the_cpu:
-        cores = find_slots("cpu", "auto")
+        cores = Slots([torch.device("cpu")] * joblib.cpu_count())
         while len(left) < len(cores.devices) and len((largest := max(left, key=_size)).jobs) > 1:
             left.remove(largest)
             left += largest.halve(folder)

@@ -20,7 +20,8 @@ _said: set[str] = set()
 
 
 class Reporter:
-    def __init__(self, folder: OutputFolder, task: Task) -> None:
+    def __init__(self, folder: OutputFolder, task: Task, is_recalled: Callable[[], bool]) -> None:
+        self._is_recalled = is_recalled
         self._folder, self._work, self._task = folder, folder.work(task.id), task
         self._curves_due = 0.0 if task.config["logger"] else math.inf
         self._signalled, self._reported_at = False, 0.0
@@ -32,7 +33,7 @@ class Reporter:
 
     def should_stop(self) -> bool:
         """The file reaches workers on other machines, which our signals do not."""
-        return self._signalled or (self._work / "stop").exists()
+        return self._signalled or self._is_recalled() or (self._work / "stop").exists()
 
     def check_stop(self) -> None:
         if self.should_stop():

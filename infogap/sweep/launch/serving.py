@@ -42,6 +42,7 @@ READY = "ready"
 def serve(line: Connection, folder: OutputFolder, device: torch.device, helpers: int) -> None:
     """Receives an `Order`, or None at the end. Sends `READY`, `Ended` or a `StoreError`.
 
+    None during a task asks it to save and stop. On Windows, a signal could only kill it.
     ``helpers`` processes do the work that needs no GPU, while the next task trains.
     """
     lock = threading.Lock()
@@ -67,9 +68,7 @@ def serve(line: Connection, folder: OutputFolder, device: torch.device, helpers:
 
     with dying_on_errors(), _host(helpers) as host, ThreadPoolExecutor(1) as finisher:
         while order := line.recv():
-            worker = Worker(folder, order.task, device, host)
-            if line.poll():  # the sweep is ending, and its signal came before the worker listened
-                return
+            worker = Worker(folder, order.task, device, host, is_recalled=line.poll)
             try:
                 worker.start(order.threads)
             except StoppedError:

@@ -3,7 +3,7 @@
 import platform
 import traceback
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -39,11 +39,16 @@ class Worker:
     """
 
     def __init__(
-        self, folder: OutputFolder, task: Task, device: torch.device, host: Executor | None = None
+        self,
+        folder: OutputFolder,
+        task: Task,
+        device: torch.device,
+        host: Executor | None = None,
+        is_recalled: Callable[[], bool] = lambda: False,
     ) -> None:
         self._folder, self._task, self._device = folder, task, device
         self._host = host or InProcess()
-        self._reporter = Reporter(folder, task)
+        self._reporter = Reporter(folder, task, is_recalled)
         self._size = Footprint(**task.footprint)
         self._measurer = Measurer(task, device, self._reporter.check_stop, self._host)
         self._with_the_host: deque[tuple[TaskJob, list[Future[None]]]] = deque()
