@@ -10,7 +10,7 @@ from infogap.store.files import read_json
 
 pytestmark = pytest.mark.cuda
 
-SAMPLES, WIDTH = 1000, 1024
+SAMPLES, WIDTH = 1000, 8192  # the data dwarf the weights and the noise
 SMALL = (
     "-m",
     "dataset=arrays",
