@@ -43,7 +43,8 @@ validation:
 theme:
   name: material
   font: false # they would be fetched from the network
-  features: [navigation.sections, navigation.footer, content.code.copy]
+  features: [navigation.sections, navigation.footer, toc.integrate, content.code.copy]
+extra_css: [site.css]
 
 markdown_extensions:
   - pymdownx.highlight
