@@ -78,7 +78,8 @@ def test_the_arguments_and_the_result_are_described_and_typed(name):
     described = [it.lstrip("*") for head in heads for it in head.split(", ")]
     assert sorted(described) == sorted(signature.parameters)
     if inspect.isfunction(thing) and signature.return_annotation is not None:
-        assert section(text, "Returns")
+        # What stands before a colon on the first line would be shown as the result's type.
+        assert re.match(r"[^:\n]+$", section(text, "Returns"), re.MULTILINE)
     # A config is nested plain values, whose type nothing can narrow.
     typed = re.sub(r"(dict|Mapping)\[str, (typing\.)?Any\]", "", written_types(thing))
     assert not re.search(r"\bAny\b", typed)
