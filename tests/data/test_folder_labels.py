@@ -63,6 +63,12 @@ def test_a_table_without_a_header(dogs, tmp_path):
     assert levels(data) == dict(enumerate(BREEDS))
 
 
+@pytest.mark.parametrize("setting", [{"header": False}, {"encoding": "cp1252"}, {"sheet": "a"}])
+def test_a_setting_that_a_parquet_table_cannot_obey_is_refused(dogs, setting):
+    with pytest.raises(InputError, match=f"dataset.{next(iter(setting))}.* does not suit"):
+        dogs(table="labels.parquet", **setting)
+
+
 def test_folders_named_for_splits_are_the_splits(dogs):
     data = dogs(lambda index: f"{'test' if index < 6 else 'train'}/{index:03}.png")
     assert sorted(data.test_sets[0].samples) == [f"test/{index:03}.png" for index in range(6)]

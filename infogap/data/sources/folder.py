@@ -106,9 +106,12 @@ def read_folder(
         train, test, notes = _by_folders(root, class_level)
     else:
         from infogap.data.sources.folder_labels import LabelTable  # and the table reader with it
+        from infogap.data.sources.table import check_suits
 
+        encoding = encoding or "utf-8"
+        check_suits(Path(labels), sheet, header, encoding)
         form = {"group": group, "header": header, "sheet": sheet, "missing_label": missing_label}
-        table = LabelTable(root, file_column, label=label, encoding=encoding or "utf-8", **form)
+        table = LabelTable(root, file_column, label=label, encoding=encoding, **form)
         train, test, notes = _by_table(table, Path(labels))
     scanned, test_scanned = train.scan(), test.scan() if test else []
     reader = _Reader(images.common_format(scanned, image_size), None if table else group)

@@ -14,7 +14,7 @@ from infogap.data.classes import tidy
 from infogap.data.source import listing
 from infogap.data.sources.folder_layout import split_named
 from infogap.data.sources.folder_tree import Folder, is_image
-from infogap.data.sources.table import TableFormat, check_suits, labels_and_groups, read_cells
+from infogap.data.sources.table import TableFormat, labels_and_groups, read_cells
 from infogap.data.sources.tabular.cells import Cells, TextColumn
 from infogap.data.sources.tabular.doubts import Doubts
 from infogap.data.sources.tabular.header import Header
@@ -44,7 +44,6 @@ class LabelTable:
 
     def read(self, path: Path) -> tuple[pd.DataFrame, list[str]]:
         """Each image's ``file``, ``label`` and perhaps ``group``, in the order of the files."""
-        check_suits(path, self._form.sheet, header=None)
         cells = read_cells(path, self._form.label, self._form)
         header, doubts = Header(cells), Doubts(cells, {})
         labels, groups, places = labels_and_groups(cells, header, self._form, doubts)

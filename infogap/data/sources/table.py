@@ -58,9 +58,7 @@ def read_table(
     header: bool | None = None,
     missing_label: str | None = None,
 ) -> Source:
-    check_suits(Path(path), sheet, header)
-    if encoding != "utf-8" and Path(path).suffix.lower() in (*PARQUET, *workbook.SUFFIXES):
-        raise InputError(f"dataset.encoding does not suit {path}, which is no text file.")
+    check_suits(Path(path), sheet, header, encoding)
     if header is False and str(label).isdecimal():
         label = f"column{label}"
     form = TableFormat(
@@ -139,11 +137,15 @@ def read_new_inputs(data: object, columns: Sequence[Column], form: TableFormat) 
     return read_known_columns(cells, columns, form, Doubts(cells, None))[0]
 
 
-def check_suits(path: Path, sheet: str | None, header: bool | None) -> None:
+def check_suits(
+    path: Path, sheet: str | None, header: bool | None, encoding: str = "utf-8"
+) -> None:
     if sheet is not None and path.suffix.lower() not in workbook.SUFFIXES:
         raise InputError(f"dataset.sheet does not suit {path}, which is no spreadsheet.")
     if header is False and path.suffix.lower() in PARQUET:
         raise InputError(f"dataset.header=false does not suit {path}, whose columns have names.")
+    if encoding != "utf-8" and path.suffix.lower() in (*PARQUET, *workbook.SUFFIXES):
+        raise InputError(f"dataset.encoding does not suit {path}, which is no text file.")
 
 
 def read_cells(path: Path, known: str, form: TableFormat) -> Cells:
