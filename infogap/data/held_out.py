@@ -1,22 +1,18 @@
 """Held-out samples in whole batches, as they are or under a shift."""
 
-import hashlib
-import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from infogap.data.backbones.features import BLOCK, Block, Features, key_of
-from infogap.data.compact import LARGEST_DENSE, CompactRows
+from infogap.data.backbones.features import BLOCK, Block
+from infogap.data.hashes import digest, pixel_keys, place_keys
+from infogap.data.part import Part
 from infogap.data.scaling import Scaling, TableScaling
 from infogap.data.shift_text import Shift
 from infogap.data.shifting import UNSEEDED, altered, call, fault, numeric_columns
-from infogap.data.sources.image_files import ImageFiles, for_equality, pixel_digests
 from infogap.errors import InputError
 from infogap.products import on_one_thread
 from infogap.seeding import stream
@@ -24,92 +20,10 @@ from infogap.targets import is_built_in, source_fingerprint
 
 # Raise this when a built-in shift, or how its draws are made, changes.
 SHIFT_REVISION = 1
-BATCH_SIZE = 1_000
-MAX_BATCH_VALUES = 2**24
 CACHE_BYTES = 2**28
 
 # By fingerprint: the scaling, which stands for the data set, and the first batches.
 _cache: dict[str, tuple[Scaling, list[Tensor]]] = {}
-
-
-def digest(*parts: Any) -> str:
-    """A hash of arrays and plain values."""
-    state = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            state.update(f"{part.dtype.str}{part.shape}".encode())
-            state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
-        else:
-            state.update(json.dumps(part, sort_keys=True, default=str).encode())
-    return state.hexdigest()[:16]
-
-
-@dataclass(frozen=True)
-class Part:
-    """The samples ``rows`` of raw inputs ``x``, classes ``y``, ``names`` and ``groups``."""
-
-    x: np.ndarray
-    y: np.ndarray
-    names: np.ndarray
-    rows: np.ndarray
-    scaling: Scaling
-    groups: np.ndarray | None = None
-    features: Features | None = None
-
-    def scaled(self, positions: np.ndarray | slice) -> Tensor:
-        return torch.from_numpy(self.scaling(self.x[self.rows[positions]]))
-
-    def inputs(self, positions: np.ndarray) -> np.ndarray:
-        """What a model gets."""
-        if self.features is None:
-            return self.scaled(positions).numpy()
-        return self.features.inputs(self.blocks(positions)).numpy()
-
-    def fingerprint(self, content: str) -> str:
-        """From a hash of the samples to one of what a model gets."""
-        return content if self.features is None else digest(content, self.features.fingerprint)
-
-    def blocks(self, positions: np.ndarray) -> Iterator[Block]:
-        """For a backbone. An image has the same key in every set that it is a part of."""
-        x, step = self.x, min(BLOCK, self.batch_size)
-        form = digest(self.scaling.describe(), x.shape[1:], x.dtype.str).encode()
-        for start in range(0, len(positions), step):
-            block = positions[start : start + step]
-            rows = self.rows[block]
-            pixels = x.digests[rows] if isinstance(x, ImageFiles) else pixel_digests(x[rows])
-            yield Block([key_of(form, it.tobytes()) for it in pixels], partial(self.scaled, block))
-
-    @property
-    def batch_size(self) -> int:
-        return max(1, min(BATCH_SIZE, MAX_BATCH_VALUES // self.scaling(self.x[:1]).size))
-
-    def compact(self, positions: np.ndarray | slice) -> CompactRows | None:
-        """The inputs, if they are mostly the zeros of one-hot codes and would fill the memory."""
-        if not isinstance(self.scaling, TableScaling):
-            return None
-        width, entries = len(self.scaling.features), self.scaling.entries(self.x[:1])[1].size
-        if len(self.rows) * width <= LARGEST_DENSE or width < 4 * entries:
-            return None
-        places, values = self.scaling.entries(self.x[self.rows[positions]])
-        return CompactRows(torch.from_numpy(places), torch.from_numpy(values), width)
-
-    def sample_hashes(self) -> Iterator[int]:
-        return (hash(for_equality(self.x)[row].tobytes()) for row in self.rows)
-
-    def content(self) -> str:
-        """A hash of the scaled samples, whatever file and number type they came from."""
-        if (rows := self.compact(slice(None))) is not None:
-            return digest(rows.places.numpy(), rows.values.numpy(), rows.width, self.y[self.rows])
-        if isinstance(self.x, ImageFiles):
-            pixels = self.x.digests[self.rows]
-            return digest(pixels, self.x.shape[1:], self.scaling.describe(), self.y[self.rows])
-        step = self.batch_size
-        blocks = (slice(start, start + step) for start in range(0, len(self.rows), step))
-        if self.x.dtype == np.uint8 and not isinstance(self.scaling, TableScaling):
-            # Bytes are hashed as they are, which is five times faster.
-            hashes = [digest(self.x[self.rows[block]]) for block in blocks]
-            return digest(hashes, self.scaling.describe(), self.y[self.rows])
-        return digest([digest(self.scaled(block).numpy()) for block in blocks], self.y[self.rows])
 
 
 class TestSet:
@@ -194,17 +108,13 @@ class TestSet:
             yield from self._part.blocks(positions)
             return
 
-        # A user's shift may read a file or use a library, and the cache outlives their changes.
         made = self._shifted(start) if self._is_own else None
 
         def images(first: int) -> Tensor:
             x = self._shifted(start) if made is None else made  # the draws are a whole batch's
             return x[first : first + BLOCK]
 
-        if made is None:
-            keys = [key_of(f"{self._content} {it}".encode()) for it in positions]
-        else:
-            keys = [key_of(str(it.shape).encode(), it.tobytes()) for it in made.numpy()]
+        keys = place_keys(self._content, positions) if made is None else pixel_keys(made.numpy())
         for first in range(0, len(keys), BLOCK):
             yield Block(keys[first : first + BLOCK], partial(images, first))
 

@@ -6,7 +6,6 @@ import pytest
 import torch
 from fits import MEMBERS, X, assert_same, recipe
 
-from infogap.data import held_out
 from infogap.data.compact import CompactRows
 from infogap.training.fit import fit
 from infogap.training.recipe import Data
@@ -22,7 +21,7 @@ def sets(load, tmp_path, monkeypatch):
     frame = pd.DataFrame({"shop": shops, "price": price, "y": random.integers(0, 2, 300)})
     frame.to_csv(tmp_path / "a.csv", index=False)
     dense = load("table", tmp_path / "a.csv", {"label": "y"}).training_set([0])
-    monkeypatch.setattr(held_out, "LARGEST_DENSE", 1000)
+    monkeypatch.setattr("infogap.data.part.LARGEST_DENSE", 1000)
     data = load("table", tmp_path / "a.csv", {"label": "y"})
     rows = frame.iloc[data.training_samples(0)]
     expected = pd.get_dummies(rows.shop, prefix="shop", prefix_sep="=", dtype="float32")

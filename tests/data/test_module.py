@@ -136,7 +136,7 @@ def test_strengths_share_their_draws_and_repeats_do_not(load, numbered):
 
 
 def test_batches_survive_a_model_that_writes_and_a_full_cache(load, monkeypatch):
-    monkeypatch.setattr(held_out, "BATCH_SIZE", 300)
+    monkeypatch.setattr("infogap.data.part.BATCH_SIZE", 300)
     monkeypatch.setattr(held_out, "CACHE_BYTES", 2_000_000)
     monkeypatch.setattr(held_out, "_cache", {})
     [test_set] = load("mnist_sample", shifts=["noise"]).test_sets
