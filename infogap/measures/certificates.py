@@ -28,11 +28,6 @@ def _check(n: int, delta: float, fewest: int = 1, **scales: float) -> None:
     NON_NEGATIVE.check(**scales)
 
 
-def chebyshev(std: float, n: int, delta: float) -> float:
-    _check(n, delta, std=std)
-    return std / math.sqrt(n * delta)
-
-
 def hoeffding(loss_range: float, n: int, delta: float) -> float:
     _check(n, delta, loss_range=loss_range)
     return loss_range * math.sqrt(math.log(2 / delta) / (2 * n))

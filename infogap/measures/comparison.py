@@ -96,8 +96,8 @@ def compare(
         groups, delta, loss_range, cross_entropy: As for `risk_interval`.
 
     Returns:
-        A row for each pair, with the names ``a`` and ``b``; the ``difference`` a - b, from ``low`` to
-        ``high``; the ``winner``, whose loss is lower, or "" when the data cannot tell; and the
+        A row for each pair, with the names `a` and `b`; the `difference` a - b, from `low` to
+        `high`; the ``winner``, whose loss is lower, or "" when the data cannot tell; and the
         ``samples_needed`` to find a winner in 80% of test sets if the true difference is the one
         seen, which is infinite when that is 0.
 

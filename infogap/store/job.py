@@ -1,7 +1,7 @@
 """One job's folder, and the rows that it adds to the results."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from infogap.errors import InputError
 from infogap.measures.settings import REVISION
 from infogap.store import descriptions
 from infogap.store.files import (
@@ -47,6 +48,20 @@ def read_job_file(path: Path) -> Record:
     if path.parent.name == "rows" and not is_whole_row:
         raise DamagedFileError(path, "it lacks measures")
     return record
+
+
+def choose_row(job: str, rows: Sequence[Record], shift: str, test_data: str | None) -> int:
+    """The place of the last row on one test set. Each is a row's settings and fingerprints."""
+    found = {row["test_data"]: at for at, row in enumerate(rows) if row["shift"] == shift}
+    if not found:
+        known = ", ".join(dict.fromkeys(row["shift"] for row in rows)) or "none yet"
+        raise InputError(f"Job {job} has no results for the shift {shift!r}. It has: {known}.")
+    if test_data is None and len(found) == 1:
+        (test_data,) = found
+    if test_data not in found:
+        sets = ", ".join(f"{it!r} ({rows[at]['test_size']} samples)" for it, at in found.items())
+        raise InputError(f"Job {job} was tested under {shift!r} on {sets}. Pass test_data.")
+    return found[test_data]
 
 
 @dataclass(frozen=True)

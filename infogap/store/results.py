@@ -16,7 +16,7 @@ from infogap.store import predictors
 from infogap.store.files import DamagedFileError, csv_content
 from infogap.store.first_release import current_data, ignored_groups, whole_measures, whole_settings
 from infogap.store.folder import OutputFolder
-from infogap.store.job import Arrays, JobFolder, Record
+from infogap.store.job import Arrays, JobFolder, Record, choose_row
 from infogap.store.stranded import stranded_lines
 from infogap.store.warning import warn
 
@@ -297,22 +297,11 @@ def _find_row(
     output_dir: str | os.PathLike[str], job: str, shift: str, test_data: str | None
 ) -> Row:
     folder = OutputFolder.open(output_dir).find_job(job)
-    rows = job_rows(folder)
-    found = {
-        row.fingerprints["test_data"]: row
-        for row in sorted(rows, key=lambda row: row.settings["measure.draws"])
-        if row.settings["shift"] == shift and test_data in (None, row.fingerprints["test_data"])
-    }
-    if not found and (cause := folder.damage()):
+    rows = sorted(job_rows(folder), key=lambda row: row.settings["measure.draws"])
+    described = [row.settings | row.fingerprints for row in rows]
+    is_there = any(
+        it["shift"] == shift and test_data in (None, it["test_data"]) for it in described
+    )
+    if not is_there and (cause := folder.damage()):
         raise StoreError(f"{folder.path}: {cause}. Run the same sweep again to repair it.")
-    if not found:
-        known = ", ".join(dict.fromkeys(row.settings["shift"] for row in rows)) or "none yet"
-        raise InputError(f"Job {job} has no results for the shift {shift!r}. It has: {known}.")
-    if len(found) > 1:
-        choices = ", ".join(
-            f"{name!r} ({row.settings['test_size']} samples)" for name, row in found.items()
-        )
-        raise InputError(
-            f"Job {job} has several test sets for {shift!r}. Pass test_data: {choices}."
-        )
-    return found.popitem()[1]
+    return rows[choose_row(job, described, shift, test_data)]

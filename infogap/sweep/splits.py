@@ -3,10 +3,11 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from omegaconf import OmegaConf
 from torch import Tensor
 
@@ -16,8 +17,8 @@ from infogap.data.module import ShiftedData
 from infogap.errors import InputError
 from infogap.seeding import subset_seed
 from infogap.store.folder import OutputFolder
-from infogap.store.job import Record
-from infogap.sweep.config.grid import data_spec
+from infogap.store.job import Record, choose_row
+from infogap.sweep.config.grid import data_spec, shift_definitions
 from infogap.sweep.plan.jobs import test_set_name
 from infogap.targets import look_in, targets_in
 
@@ -70,24 +71,14 @@ def load_splits(
         (torch.Size([58, 9]), 16, ['ill', 'well'])
     """
     stored = OutputFolder.open(output_dir).find_job(job).config()
-    rows = [row for row in stored["rows"].values() if row["settings"]["shift"] == shift]
-    if not rows:
-        known = ", ".join(
-            dict.fromkeys(row["settings"]["shift"] for row in stored["rows"].values())
-        )
-        raise InputError(f"Job {job} was not tested under the shift {shift!r}. It has: {known}.")
-    sizes = {row["fingerprints"]["test_data"]: row["settings"]["test_size"] for row in rows}
-    if test_data is None and len(sizes) == 1:
-        (test_data,) = sizes
-    if test_data not in sizes:
-        choices = ", ".join(f"{name!r} ({size} samples)" for name, size in sizes.items())
-        raise InputError(f"Job {job} was tested under {shift!r} on {choices}. Pass test_data.")
-    if len({row["settings"]["test_size"] for row in stored["rows"].values()}) > 1:
-        stored["resolved"]["test_size"] = sizes[test_data]  # the stored one is the first sweep's
+    rows = [row["settings"] | row["fingerprints"] for row in stored["rows"].values()]
+    row = rows[choose_row(job, rows, shift, test_data)]
+    if len({it["test_size"] for it in rows}) > 1:
+        stored["resolved"]["test_size"] = row["test_size"]  # the stored one is the first sweep's
     data = _read(stored, shift, path, allow_import)
     (test_set,) = (it for it in data.test_sets if it.shift == shift)
     is_same = data.training_fingerprint.startswith(stored["fingerprints"]["training_data"])
-    if not is_same or test_set_name(test_set.fingerprint) != test_data:
+    if not is_same or test_set_name(test_set.fingerprint) != row["test_data"]:
         raise InputError(f"{data.label} no longer gives the samples that job {job} had.")
     seed = subset_seed(stored["resolved"], stored["settings"]["seed"])
     x, y, indices = data.training_set([seed])
@@ -118,11 +109,8 @@ def _read(stored: Record, shift: str, path: Any, allow_import: bool) -> ShiftedD
         )
     folders = stored["import_paths"] if allow_import else []
     look_in(folders)
-    shifts = {
-        file.stem: cast("Record", OmegaConf.to_container(OmegaConf.load(file)))
-        for folder in reversed([CONF_DIR, *map(Path, folders)])
-        for file in folder.glob("shift/*.yaml")
-    }
+    searched = [*folders[::-1], CONF_DIR]
+    shifts = shift_definitions(FileConfigSource("job", f"file://{it}") for it in searched)
     named = {step.partition(":")[0].strip() for step in shift.split("+")}
     if not allow_import and (own := named.difference(shifts, dataset.get("shifted") or ())):
         raise InputError(

@@ -13,7 +13,6 @@ from infogap.measures.loss_range import MixedWithUniform, binary_codes, binary_l
 
 
 def test_the_exact_values():
-    assert certificates.chebyshev(0.5, 100, 0.05) == pytest.approx(0.223606798)
     assert certificates.hoeffding(5, 100, 0.05) == pytest.approx(0.679050758)
     assert certificates.bernstein(0.5, 5, 100, 0.05) == pytest.approx(0.210559661)
     assert certificates.empirical_bernstein(0.5, 5, 100, 0.05) == pytest.approx(0.664421164)

@@ -160,7 +160,6 @@ def test_continuous_values_are_no_symbols_and_no_labels(call):
 @pytest.mark.parametrize(
     ("name", "scales"),
     [
-        ("chebyshev", [1]),
         ("hoeffding", [1]),
         ("bernstein", [1, 1]),
         ("empirical_bernstein", [1, 1]),

@@ -23,7 +23,7 @@ from infogap.domains import as_losses, check_count, check_delta, check_positive
 from infogap.errors import InputError
 from infogap.measures.gap.convolution import COARSE, FINE, NORMAL_FROM, TINY, sum_law, sum_quantiles
 from infogap.measures.gap.draws import Draws
-from infogap.measures.gap.loss_law import Floats
+from infogap.measures.groups import Floats
 
 PAPER_REFERENCE = 5_000
 PAPER_FEWEST_SETS = 5

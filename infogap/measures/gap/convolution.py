@@ -10,7 +10,8 @@ from statistics import NormalDist
 import numpy as np
 from scipy import fft, sparse
 
-from infogap.measures.gap.loss_law import Floats, LossLaw
+from infogap.measures.gap.loss_law import LossLaw
+from infogap.measures.groups import Floats
 
 FINE, COARSE = 2**16, 2**11
 """Cells of the grid: for an estimate, and for a search or a bootstrap replicate."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from infogap.errors import InputError
 from infogap.measures.gap.convolution import FINE, sum_quantiles
-from infogap.measures.gap.loss_law import Floats, LossLaw
-from infogap.measures.groups import Totals
+from infogap.measures.gap.loss_law import LossLaw
+from infogap.measures.groups import Floats, Totals
 
 SIMULATED_SETS = 20_000
 MOST_SIMULATED_GROUPS = 500

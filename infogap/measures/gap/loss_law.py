@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from infogap.domains import as_losses
-
-Floats = NDArray[np.float64]
+from infogap.measures.groups import Floats
 
 MOST_LATTICE_STEPS = 10_000
 

@@ -45,7 +45,7 @@ def judge(
         output_dir: The sweep's folder. Its per-sample losses tell more pairs of models apart.
 
     Returns:
-        A row for each ``predictor``, the best ``granulated`` first, with:
+        A row for each ``predictor``, the best ``granulated`` first, with these columns.
 
         - ``kendall``: Kendall's τ-b over all rows;
         - ``granulated``: the mean τ-b over the sets of rows that differ in one setting only, with

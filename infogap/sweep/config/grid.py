@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +13,7 @@ from typing import Any, cast
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.object_type import ObjectType
+from hydra.plugins.config_source import ConfigSource
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
@@ -25,9 +26,9 @@ from infogap.sweep.config.assigning import LISTED_GROUPS, assign_all, remove, un
 from infogap.sweep.config.interpolation import Interpolation
 from infogap.sweep.config.overrides import (
     ANY_VALUE,
-    MAX_JOBS,
     Axes,
     as_argument,
+    check_job_count,
     key_of,
     parse_axes,
     spread,
@@ -92,7 +93,7 @@ class Grid:
             raise InputError("A config for --config-name starts with 'defaults: [config, _self_]'.")
         self._groups = list(hydra["runtime"]["choices"])
         refuse_shadowed(loader, [*filter(self.is_group, self._groups), "shift"])
-        self._shifts = _shift_definitions(loader)
+        self._shifts = shift_definitions(loader.get_sources())
 
     def is_group(self, key: str) -> bool:
         if key in _NOT_CHOSEN or not re.fullmatch(r"(?!hydra\b)[\w/-]+", key):
@@ -108,8 +109,7 @@ class Grid:
         """The keys in ``checked`` are known to apply to some job of a larger sweep."""
         typed = self._axes(arguments)
         grids = list(self._grids(typed, depth=0))
-        if sum(math.prod(map(len, axes.values())) for axes in grids) > MAX_JOBS:
-            raise InputError(f"This sweep is past the limit of {MAX_JOBS:,} jobs.")
+        check_job_count(sum(math.prod(map(len, axes.values())) for axes in grids))
         # Whoever types another model into an experiment cannot be blamed for the experiment's keys.
         is_lenient = any(key in typed for key in ("encoder", "module", "optimizer", "scheduler"))
         variants: list[Variant] = []
@@ -137,8 +137,7 @@ class Grid:
             raise unknown_key(key, unused[key])
         for variant in variants:
             check_same(variant.config, variants[0].config)
-        if sum(len(variant.points) for variant in variants) > MAX_JOBS:
-            raise InputError(f"This sweep is past the limit of {MAX_JOBS:,} jobs.")
+        check_job_count(sum(len(variant.points) for variant in variants))
         return variants
 
     def _axes(self, arguments: list[str]) -> Axes:
@@ -262,10 +261,10 @@ def data_spec(config: Config, name: str, definitions: dict[str, Config]) -> Data
     return spec
 
 
-def _shift_definitions(loader: ConfigLoader) -> dict[str, Config]:
+def shift_definitions(sources: Iterable[ConfigSource]) -> dict[str, Config]:
     return {
         name: cast(Config, OmegaConf.to_container(source.load_config(f"shift/{name}").config))
-        for source in loader.get_sources()
+        for source in sources
         if source.is_group("shift")
         for name in source.list("shift", ObjectType.CONFIG)
     }

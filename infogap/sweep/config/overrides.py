@@ -46,6 +46,11 @@ def parse_axes(arguments: Iterable[str], loader: ConfigLoader) -> Axes:
     return axes
 
 
+def check_job_count(jobs: int) -> None:
+    if jobs > MAX_JOBS:
+        raise InputError(f"This sweep is past the limit of {MAX_JOBS:,} jobs.")
+
+
 def key_of(argument: str) -> str:
     return argument.partition("=")[0].lstrip("+~")
 

@@ -11,7 +11,13 @@ from omegaconf import DictConfig, ListConfig
 
 from infogap.errors import InputError
 from infogap.sweep.config.grid import Grid
-from infogap.sweep.config.overrides import MAX_JOBS, TEXT_KEYS, as_argument, key_of, parse_axes
+from infogap.sweep.config.overrides import (
+    TEXT_KEYS,
+    as_argument,
+    check_job_count,
+    key_of,
+    parse_axes,
+)
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,6 @@ class SearchSpace:
             space.swept.append(argument)
             is_group = grid.is_group(key_of(argument))
             space.sample.append(argument if is_group else as_argument(key, values[-1]))
-        if space.is_grid and math.prod(sizes) > MAX_JOBS:
-            raise InputError(f"This sweep is past the limit of {MAX_JOBS:,} jobs.")
+        if space.is_grid:
+            check_job_count(math.prod(sizes))
         return space
