@@ -1,4 +1,18 @@
-"""Tells inputs from counters, identifiers and groups, by what a column's values do."""
+"""Tells inputs from counters, identifiers and groups, by what a column's values do.
+
+A column of repeated values may be a group, such as the patient, or a real category. The evidence is
+Cohen's κ between the labels of two rows that share a value: 0 is chance, and 1 is full agreement.
+The more the column looks like a list of codes, the lower the κ from which the run stops and asks:
+
+    more than 30 texts                                                   0.2
+    26 to 30 codes like A07, or 5 or more in runs or like P07            0.5
+    5 to 25 other codes                                                  0.7
+    10 to 30 words: with up to 20 rows each, or with more                0.7, 0.9
+    8 or 9 words with up to 20 rows each                                 0.9
+    5 or more whole numbers that behave like codes; the more, the lower  0.3 to 0.7
+
+Below these the column is an input. From 0.2, a note names the setting that makes codes a group.
+"""
 
 import re
 from collections.abc import Collection
