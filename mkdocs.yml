@@ -67,6 +67,8 @@ plugins:
             show_signature_annotations: true
             merge_init_into_class: true
             heading_level: 3
+            members_order: source
+            show_labels: false
             docstring_section_style: list
             docstring_options: # like arguments share a line, and tests/test_reference.py checks them
               warn_unknown_params: false

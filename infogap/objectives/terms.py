@@ -26,6 +26,7 @@ class Terms:
     code: Tensor
     """One draw of u, which carries gradients."""
     logits: Tensor
+    """The decoder's output for that draw."""
     _beta: Tensor
     _label_smoothing: float
     _prior: Callable[[], Prior | None]

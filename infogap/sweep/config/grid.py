@@ -22,7 +22,7 @@ from infogap.data.shift_text import parse_augment
 from infogap.data.spec import DataSpec, backbone_of
 from infogap.errors import InputError
 from infogap.sweep.config import checks
-from infogap.sweep.config.assigning import LISTED_GROUPS, assign_all, remove, unknown_key
+from infogap.sweep.config.assigning import LISTED_GROUPS, Config, assign_all, remove, unknown_key
 from infogap.sweep.config.interpolation import Interpolation
 from infogap.sweep.config.overrides import (
     ANY_VALUE,
@@ -36,7 +36,6 @@ from infogap.sweep.config.overrides import (
 from infogap.sweep.config.recipe_keys import changed_keys
 from infogap.targets import escaped, map_leaves
 
-Config = dict[str, Any]
 Choices = tuple[tuple[str, str | tuple[str, ...]], ...]
 
 SWEEP_WIDE_KEYS = ("output_dir", "accelerator", "devices", "logger", "predictors")
