@@ -13,7 +13,7 @@ import infogap
 from infogap.errors import InputError
 from infogap.sweep.launch.devices import Slots, find_slots
 from infogap.sweep.plan.jobs import Job
-from infogap.sweep.plan.packing import plan_packs
+from infogap.sweep.plan.packing import PlannedPack, packs_that_share, plan_packs
 from infogap.training.sizing import Footprint
 
 CPU = torch.device("cpu")
@@ -53,10 +53,37 @@ def test_every_job_is_in_one_pack_of_its_family_that_fits(seed):
 
 
 @pytest.mark.parametrize(("cores", "last"), [(2, [2]), (8, [2, 2, 2])])
-def test_the_last_packs_take_the_cores_that_would_idle(cores, last):
+def test_the_last_packs_take_the_cores_that_would_idle(cores, last, monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
     packs = plan_packs(jobs("a", 11, weights=700_000), Slots([CPU] * cores), cores)
     threads = [pack.threads for pack in packs]
     assert threads == [1] * (len(threads) - len(last)) + last
+
+
+def test_eleven_jobs_keep_two_cores_busy_to_the_end(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    packs = plan_packs(jobs("a", 11, weights=700_000), Slots([CPU] * 2), 2)
+    assert [(len(pack.jobs), pack.threads) for pack in packs] == [(2, 1)] * 4 + [(1, 1)] * 3
+    assert packs_that_share(packs, Slots([CPU] * 2)) == 1
+
+
+@pytest.mark.parametrize(
+    ("costs", "cores", "machine", "sharing"),
+    [
+        ([10, 10, 10], 2, 2, 1),  # 15 seconds, not 20
+        ([10, 10, 10], 2, 4, 0),  # it would take a third core
+        ([20, 10, 10], 2, 2, 0),  # 25, not 20
+        ([10] * 4, 2, 2, 0),
+        ([10] * 11, 8, 8, 3),
+        ([10] * 15, 8, 8, 0),  # nearly twice the memory, for little
+        ([1, 1, 1], 2, 2, 0),  # less than starting a worker costs
+    ],
+)
+def test_packs_share_cores_only_if_that_ends_sooner(costs, cores, machine, sharing, monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: machine)
+    packs = [PlannedPack([], 1, cost) for cost in costs]
+    assert packs_that_share(packs, Slots([CPU] * cores)) == sharing
+    assert packs_that_share(packs, gpus(cores)) == 0
 
 
 def test_packs_are_split_so_that_no_gpu_idles():

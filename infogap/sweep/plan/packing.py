@@ -6,16 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import joblib
 import torch
 
 from infogap.sweep.launch.devices import Slots
 from infogap.sweep.plan.families import Family
 from infogap.sweep.plan.jobs import Job
+from infogap.sweep.plan.tasks import Task
 from infogap.training.sizing import LARGEST_PACK, split_evenly
 
 # Costs are rough core-seconds. They only order the packs and weigh the progress bar.
 _SECONDS_A_FLOP, _SECONDS_A_WEIGHT, _SECONDS_A_STEP = 1 / 3e11, 1e-9, 4e-4
-_SECONDS_A_TEST_SAMPLE, _SECONDS_A_PACK = 1e-4, 0.3
+_SECONDS_A_TEST_SAMPLE, _SECONDS_A_PACK, _SECONDS_A_WORKER = 1e-4, 0.3, 1.0
 # Two threads were 1.0 to 1.6 times as fast as one.
 _THREAD_EXPONENT = 0.5
 # A cluster's worker splits its share again, for its own device.
@@ -70,7 +72,24 @@ def plan_packs(jobs: Sequence[Job], slots: Slots | None, workers: int) -> list[P
         for counts in options
         for plan in _with_threads([pack for packs in cut(counts) for pack in packs], slots)
     )
-    return min(plans, key=lambda plan: _makespan(plan, workers))
+    return min(plans, key=lambda plan: _makespan(plan, workers, packs_that_share(plan, slots)))
+
+
+def packs_that_share(packs: Sequence[PlannedPack | Task], slots: Slots | None) -> int:
+    """How many of the last packs should start without a core of their own.
+
+    Three like packs on two cores end after one and a half times one's length if they take turns,
+    and after twice that length if the third waits. Only a sweep that has every core may do this, or
+    it would use more than ``devices``. There are at most half as many workers again.
+    """
+    if slots is None or slots.on_gpu or any((pack.threads or 1) > 1 for pack in packs):
+        return 0
+    cores = len(slots.devices)
+    last = len(packs) % cores
+    if not 0 < 2 * last <= cores < len(packs) or cores < joblib.cpu_count():
+        return 0
+    gain = _makespan(packs, cores, 0) - _makespan(packs, cores, last)
+    return last if gain > _SECONDS_A_WORKER else 0
 
 
 def _capacity(family: Family, slots: Slots | None) -> int:
@@ -106,12 +125,22 @@ def _cost(pack: list[Job]) -> float:
     return training_cost(pack[0].family, len(pack)) + len(pack) * measuring_cost(pack[0])
 
 
-def _makespan(plan: list[PlannedPack], workers: int) -> float:
-    """When the last pack ends, if each starts as soon as enough workers are free."""
-    ends = [0.0] * workers
-    for pack in plan:
-        threads = pack.threads or 1
-        start = max(heapq.heappop(ends) for _ in range(threads))
-        for _ in range(threads):
-            heapq.heappush(ends, start + pack.cost / threads**_THREAD_EXPONENT)
-    return max(ends)
+def _makespan(packs: Sequence[PlannedPack | Task], workers: int, sharing: int) -> float:
+    """When the last pack ends, if each starts as soon as enough workers are free.
+
+    The last ``sharing`` packs do not wait, and all that run then slow down alike.
+    """
+    running: list[tuple[float, int]] = []
+    elapsed = worked = 0.0  # by the clock, and by a pack that has run all along
+    busy = 0
+    for position, pack in enumerate([*packs, None]):
+        threads = (pack.threads or 1) if pack else workers
+        waits = pack is None or position < len(packs) - sharing
+        while running and waits and busy + threads > workers:
+            end, freed = heapq.heappop(running)
+            elapsed += (end - worked) * max(1, busy / workers)
+            worked, busy = end, busy - freed
+        if pack:
+            heapq.heappush(running, (worked + pack.cost / threads**_THREAD_EXPONENT, threads))
+            busy += threads
+    return elapsed
