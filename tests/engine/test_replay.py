@@ -155,7 +155,7 @@ def test_the_compiled_adam_is_torchs_and_leaves_the_rounded_weights(kind, settin
     ours = Adam({"weight": weight}, [adam.defaults | {"lr": 0.01 * decay**it} for it in range(50)])
     step, seen = rounding_step(weight, rounded, adam=ours)
     assert not any("fused" in name for name in calls(step))
-    assert calls(step).count("to") == 1
+    assert calls(step).count("_to_copy.default") == 1
     rounded.refresh()
     sizes = torch.logspace(-12, 3, 33) * (torch.arange(33) > 0)
     for turn in range(50):

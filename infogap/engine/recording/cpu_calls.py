@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, fx
 
-from infogap.engine.recording.nodes import aten, is_cast, value_of
+from infogap.engine.recording.nodes import aten, value_of
 from infogap.products import LOG2_E, product
 
 # Below these sizes, in multiplications and in elements, the extra calls cost more than they save.
@@ -33,8 +33,6 @@ def use_quick_calls(graph: fx.Graph) -> None:
             node.target = _PRODUCTS[node.target]
         elif is_float32 and node.target is aten.exp.default and result.numel() >= SMALLEST_EXP2:
             node.target = _exp
-        elif is_cast(node):
-            node.op, node.target, node.kwargs = "call_method", "to", {"dtype": result.dtype}
         elif node.target in _METHODS:
             node.op, node.target = "call_method", node.target.overloadpacket.__name__
 
