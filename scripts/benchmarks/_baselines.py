@@ -2,8 +2,10 @@
 
 import torch
 from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import WeightAveraging
 from torch import nn
 from torch.nn import functional
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, TensorDataset
 
 UNITS = 256
@@ -20,6 +22,23 @@ class VAE(nn.Module):
         mean, log_var = self.net(x).float().chunk(2, 1)
         std = (0.5 * log_var).exp()
         kl = 0.5 * (mean * mean + std * std - log_var - 1).sum(1)
+        return lambda: mean + std * torch.randn_like(std), kl
+
+
+class DeepVIB(nn.Module):
+    def __init__(self, inputs, classes):
+        super().__init__()
+        layers = [nn.Linear(inputs, 1024), nn.ReLU(), nn.Linear(1024, 1024), nn.ReLU()]
+        self.net = nn.Sequential(*layers, nn.Linear(1024, 2 * UNITS))
+        self.decoder = nn.Linear(UNITS, classes)
+        for layer in (*self.net[::2], self.decoder):
+            nn.init.xavier_uniform_(layer.weight)
+            nn.init.zeros_(layer.bias)
+
+    def encode(self, x):
+        mean, z = self.net(2 * x - 1).chunk(2, 1)
+        std = functional.softplus(z - 5)
+        kl = (0.5 * (mean * mean + std * std - 1) - std.log()).sum(1)
         return lambda: mean + std * torch.randn_like(std), kl
 
 
@@ -129,18 +148,31 @@ class _Module(LightningModule):
 def plain_lightning(model, x, y, weight, epochs, batch_size=100):
     """A DataLoader, the default optimiser, and one logged value."""
     for inputs, length, optimiser, step in stages(model, x, weight, epochs, fused=None):
-        loader = DataLoader(TensorDataset(inputs.cpu(), y.cpu()), batch_size, shuffle=True)
-        trainer = Trainer(
-            accelerator=x.device.type,
-            devices=1,
-            max_epochs=length,
-            logger=False,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-        )
-        trainer.fit(_Module(model, optimiser, step), loader)
-        model.to(x.device)
+        _fit(_Module(model, optimiser, step), inputs, y, length, batch_size)
+
+
+def deep_vib_in_lightning(model, x, y, weight, epochs, batch_size=100):
+    """The same with Deep VIB's optimiser, schedule and moving average. It has no validation."""
+    ((*_, step),) = stages(model, x, weight, epochs, fused=None)
+    adam = torch.optim.Adam(model.parameters(), 1e-4, betas=(0.5, 0.999))
+    scheduled = {"optimizer": adam, "lr_scheduler": torch.optim.lr_scheduler.StepLR(adam, 2, 0.97)}
+    average = WeightAveraging(use_buffers=False, multi_avg_fn=get_ema_multi_avg_fn(0.999))
+    _fit(_Module(model, scheduled, step), x, y, epochs, batch_size, average)
+
+
+def _fit(module, x, y, epochs, batch_size, *callbacks):
+    trainer = Trainer(
+        accelerator=x.device.type,
+        devices=1,
+        max_epochs=epochs,
+        callbacks=list(callbacks),
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
+    trainer.fit(module, DataLoader(TensorDataset(x.cpu(), y.cpu()), batch_size, shuffle=True))
+    module.to(x.device)
 
 
 @torch.no_grad()

@@ -24,13 +24,14 @@ BASELINES = {
 }
 
 
-def mnist(data_dir, device):
+def read_sets(name, data_dir, device, **sizes):
     def read(path):
         return OmegaConf.to_container(OmegaConf.load(path))
 
     shifts = {path.stem: read(path) for path in (CONF_DIR / "shift").glob("*.yaml")}
-    dataset = read(CONF_DIR / "dataset" / "mnist.yaml")
-    data = ShiftedData(DataSpec("mnist", dataset, shift_definitions=shifts, data_dir=data_dir))
+    dataset = read(CONF_DIR / "dataset" / f"{name}.yaml")
+    spec = DataSpec(name, dataset, shift_definitions=shifts, data_dir=data_dir, **sizes)
+    data = ShiftedData(spec)
     data.setup()
     x, y, _ = data.training_set([0])
     tests = [[torch.cat(part) for part in zip(*it, strict=True)] for it in data.test_dataloader()]
@@ -53,6 +54,8 @@ def baseline_seconds(train, encoder, sets, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-dir")
+    parser.add_argument("--dataset", default="mnist", choices=["mnist", "fashion_mnist"])
+    parser.add_argument("--baselines", type=int, default=3, help="1 for plain Lightning alone")
     parser.add_argument("--encoders", default="vae,lognormal,rbm")
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--epochs", type=int, default=200)
@@ -61,21 +64,23 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
-    sets = mnist(options.data_dir, "cuda" if torch.cuda.is_available() else "cpu")
+    sets = read_sets(
+        options.dataset, options.data_dir, "cuda" if torch.cuda.is_available() else "cpu"
+    )
     start_up, _ = timed("-c", "import torch, torchvision")
     print("A baseline's time is its imports and 11 times one model. Ours is the whole command.")
     for encoder in options.encoders.split(","):
         with tempfile.TemporaryDirectory() as scratch:
             ours, _ = sweep(
                 *(f"encoder={encoder}", "lambda=log:1e-5:1:11", f"epochs={options.epochs}"),
-                *("dataset=mnist", f"data_dir={options.data_dir or 'null'}"),
+                *(f"dataset={options.dataset}", f"data_dir={options.data_dir or 'null'}"),
                 *(
                     f"precision={options.precision}",
                     f"output_dir={(options.keep or Path(scratch)) / encoder}",
                 ),
             )
         print(f"{encoder:10} {'infogap':22}{ours:7.0f} s", flush=True)
-        for name, train in BASELINES.items():
+        for name, train in [*BASELINES.items()][: options.baselines]:
             each, risk = baseline_seconds(train, encoder, sets, options)
             total = start_up + 11 * each
             print(
