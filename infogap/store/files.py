@@ -4,19 +4,24 @@ import csv
 import io
 import json
 import math
+import sys
+import time
 import uuid
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
 from infogap.errors import StoreError
 
 UNFINISHED_WRITES = "." + "[0-9a-f]" * 32 + ".tmp"
+# Windows refuses to replace or remove a file while it is open, and to open one meanwhile.
+SECONDS_FOR_A_BUSY_FILE = 10 if sys.platform == "win32" else 0
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_Result = TypeVar("_Result")
 
 
 class DamagedFileError(StoreError):
@@ -34,7 +39,7 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
         try:
             with temporary.open("wb") as file:
                 yield file
-            temporary.replace(path)
+            _patiently(lambda: temporary.replace(path))
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
@@ -44,10 +49,26 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
         ) from error
 
 
+def remove(path: Path) -> None:
+    """Remove a file that may be missing, and that another process may be reading."""
+    _patiently(lambda: path.unlink(missing_ok=True))
+
+
+def _patiently(action: Callable[[], _Result]) -> _Result:
+    deadline = time.monotonic() + SECONDS_FOR_A_BUSY_FILE
+    while True:
+        try:
+            return action()
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.01)
+
+
 @contextmanager
 def _reading(path: Path) -> Iterator[bytes]:
     """Yields the file's bytes. Whatever then goes wrong in parsing them is damage."""
-    content = path.read_bytes()
+    content = _patiently(path.read_bytes)
     try:
         yield content
     except MemoryError:

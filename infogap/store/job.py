@@ -16,6 +16,7 @@ from infogap.store.files import (
     DamagedFileError,
     read_arrays,
     read_json,
+    remove,
     write_arrays,
     write_json,
     write_text,
@@ -122,7 +123,7 @@ class JobFolder:
     def write_curves(self, curves: Record, versions: Record) -> None:
         write_json(self.path / "curves.json", curves)
         write_json(self.path / "versions.json", versions)
-        (self.path / _SO_FAR).unlink(missing_ok=True)
+        remove(self.path / _SO_FAR)
 
     def write_fit(
         self, weights: Mapping[str, np.ndarray], curves: Record, versions: Record
@@ -132,7 +133,7 @@ class JobFolder:
                 *(self.path / name for name in _FROM_THE_WEIGHTS),
                 *self.path.glob("rows/row-*"),
             ]:
-                measured.unlink(missing_ok=True)
+                remove(measured)
         self.write_curves(curves, versions)
         write_arrays(self.path / "weights.npz", weights)
 
@@ -211,7 +212,7 @@ class JobFolder:
         return self._optional("failure.json")
 
     def clear_failure(self) -> None:
-        (self.path / "failure.json").unlink(missing_ok=True)
+        remove(self.path / "failure.json")
 
     def write_row(
         self, row: str, measures: Record, details: Record, scores: Arrays, grouping: str | None
