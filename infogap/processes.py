@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
@@ -66,6 +67,16 @@ def _mute_native_libraries() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
+def hide_gpus() -> None:
+    """From this process and its children, provided that CUDA has not started.
+
+    Lightning and PyTorch's optimisers start CUDA even for work on the CPU. That takes memory on a
+    GPU that may be someone else's, and fails if the driver is too old.
+    """
+    os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # on Windows, an empty value would unset it
+    warnings.filterwarnings("ignore", "CUDA initialization")  # of an old driver, even so
+
+
 def start(target: Callable[..., None], *arguments: Any) -> BaseProcess:
     sys.stdout.flush()  # or the child would print the buffered text again
     process = CONTEXT.Process(target=_child, args=(os.getpid(), target, arguments))
@@ -85,16 +96,22 @@ def end(processes: list[BaseProcess], patience: float) -> None:
             process.join()
 
 
-def pool(workers: int, on_terminate: signal.Handlers = signal.SIG_DFL) -> ProcessPoolExecutor:
+def pool(
+    workers: int, on_terminate: signal.Handlers = signal.SIG_DFL, afresh: bool = False
+) -> ProcessPoolExecutor:
     sys.stdout.flush()
-    return ProcessPoolExecutor(workers, CONTEXT, _attach, (os.getpid(), on_terminate))
+    context = multiprocessing.get_context("spawn") if afresh else CONTEXT
+    return ProcessPoolExecutor(workers, context, _attach, (os.getpid(), on_terminate))
 
 
 def run_each(
-    target: Callable[..., Any], calls: Iterable[tuple[Any, ...]], workers: int
+    target: Callable[..., Any], calls: Iterable[tuple[Any, ...]], workers: int, afresh: bool = False
 ) -> list[Any]:
-    """``target(*arguments)`` for each call, started in order. Raises what a call raises."""
-    executor = pool(workers)
+    """``target(*arguments)`` for each call, started in order. Raises what a call raises.
+
+    With ``afresh`` the workers are new interpreters, for a caller that it is not safe to fork.
+    """
+    executor = pool(workers, afresh=afresh)
     try:
         futures = [executor.submit(target, *arguments) for arguments in calls]
         return [future.result() for future in futures]
@@ -109,7 +126,10 @@ def _child(parent: int, target: Callable[..., None], arguments: tuple[Any, ...])
 
 def _attach(parent: int, on_terminate: signal.Handlers = signal.SIG_DFL) -> None:
     def exit_with_parent() -> None:
-        while os.getppid() == parent:
+        # Windows never gives an orphan a new parent. After a fork, the handle on the parent is a
+        # pipe, which a later child may hold open.
+        handle: Any = multiprocessing.parent_process()
+        while os.getppid() == parent and handle.is_alive():
             time.sleep(0.1)
         os._exit(1)
 

@@ -21,3 +21,20 @@ sys.exit(3)
 def test_a_command_ends_with_its_status_and_its_own_messages_only():
     ended = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True)
     assert (ended.returncode, ended.stderr) == (3, "last words\n")
+
+
+ORPHAN = """
+import os, time
+from infogap import processes
+
+parent = os.getpid()
+os.getppid = lambda: parent  # as on Windows
+processes.start(time.sleep, 100)
+os._exit(0)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the child must inherit the substitute")
+def test_a_child_ends_with_its_parent_where_orphans_get_no_new_one():
+    # The output stays open for as long as the child lives.
+    subprocess.run([sys.executable, "-c", ORPHAN], capture_output=True, timeout=50, check=True)

@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 
 from infogap.cli.terminal import plain_errors
 from infogap.cli.threads import limit_spinning
-from infogap.processes import lasting_imports
+from infogap.processes import hide_gpus, lasting_imports
 from infogap.study.command import listing, parser, plan, study_files
 
 
@@ -27,6 +27,8 @@ def main(arguments: Sequence[str]) -> None:
     if options.cfg:
         print(*(OmegaConf.to_yaml(run.config) for run in runs), sep="---\n", end="")
         return
+    if not any(run.job for run in runs):  # only a job's models can train on a GPU
+        hide_gpus()
     with lasting_imports():  # after the answers that must be quick
         from infogap.study.output import run_all
 

@@ -23,9 +23,11 @@ class MaskModels:
     """``variant`` has one λ, and m as its ``train_size``. Making this tries the model."""
 
     def __init__(self, variant: Variant) -> None:
+        self._device = find_slots(variant.config["accelerator"], 1, will_fork=False).devices[0]
+        if self._device.type == "cuda":  # a backbone's features are then computed there too
+            torch.cuda.set_device(self._device)
         self._family = family_of(variant)
         refuse_unused([self._family.variant])
-        self._device = find_slots(variant.config["accelerator"], 1, will_fork=False).devices[0]
 
     def predict(
         self,

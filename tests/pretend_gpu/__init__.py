@@ -78,6 +78,7 @@ def environment(
         for name, path in first.items()
     }
     return paths | {
+        "PYTORCH_KERNEL_CACHE_PATH": str(built),  # those that PyTorch compiles on first use
         "PRETEND_GPUS": str(gpus),
         "PRETEND_LOG": str(log and Path(log).resolve()),
         "PRETEND_MB": str(megabytes),

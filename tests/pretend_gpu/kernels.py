@@ -11,10 +11,10 @@ import os
 import threading
 import warnings
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from pretend_gpu import counts
 
@@ -79,6 +79,23 @@ def _computing_operators():
             yield name, getattr(getattr(aten, name), overload or "default")
 
 
+def _leaves(value):
+    """As PyTorch's `tree_leaves`, which would take a third of a kernel's time."""
+    if isinstance(value, tuple | list | dict):
+        parts = value.values() if isinstance(value, dict) else value
+        return [leaf for part in parts for leaf in _leaves(part)]
+    return [value]
+
+
+def _map(kind, function, value):
+    if isinstance(value, dict):
+        return {key: _map(kind, function, part) for key, part in value.items()}
+    if isinstance(value, tuple | list):
+        parts = [_map(kind, function, part) for part in value]
+        return parts if isinstance(value, list) else tuple(parts)
+    return function(value) if isinstance(value, kind) else value
+
+
 def _is_on_gpu(value):
     return isinstance(value, torch.Tensor) and value.is_cuda
 
@@ -117,6 +134,7 @@ def _below_every_mode():
 class _Kernel:
     def __init__(self, name, operator):
         self.name, self.operator = name, operator
+        self.is_random = torch.Tag.nondeterministic_seeded in operator.tags
         self.real = torch.library.get_kernel(operator, "CUDA")
 
     def __call__(self, keys, /, *args, **kwargs):
@@ -126,16 +144,16 @@ class _Kernel:
             return self._run(keys, args, kwargs)
 
     def _run(self, keys, args, kwargs):
-        leaves = tree_leaves((args, kwargs))
+        leaves = _leaves((args, kwargs))
         device = next((it.device for it in leaves if _is_on_gpu(it)), kwargs.get("device"))
         function = OTHERWISE_ON_THE_CPU.get(self.name, self.operator)
-        if torch.Tag.nondeterministic_seeded in self.operator.tags:
+        if self.is_random:
             function = _seeded(function, leaves, device)
         result, values = self._launch(keys, args, kwargs, leaves), None
-        arguments = tree_map(_on_host, (args, kwargs))  # now that any output has its size
+        arguments = _map(object, _on_host, (args, kwargs))  # now that any output has its size
 
         def compute(on_copies=False):
-            given = tree_map_only(torch.Tensor, torch.clone, arguments) if on_copies else arguments
+            given = _map(torch.Tensor, torch.clone, arguments) if on_copies else arguments
             return function(*given[0], **given[1])
 
         if result is None and self.operator._schema.returns:  # the CPU's result gives the shapes
@@ -143,10 +161,8 @@ class _Kernel:
             if self.operator._schema.is_mutable:
                 result = kwargs.get("out", args[0])
             else:
-                result = tree_map_only(
-                    torch.Tensor, lambda it: torch.empty_like(it, device=device), values
-                )
-        targets = [_on_host(it) for it in tree_leaves(result)]
+                result = _map(torch.Tensor, lambda it: torch.empty_like(it, device=device), values)
+        targets = [_on_host(it) for it in _leaves(result)]
         if _capturing.value:
             _captured.append(lambda: _write(targets, compute()))
         else:
@@ -183,11 +199,15 @@ class _Kernel:
         like = next((it for it in args if isinstance(it, torch.Tensor)), None)
         args = [
             torch.scalar_tensor(value, dtype=torch.result_type(like, value))
-            if isinstance(value, int | float) and str(declared.type) == "Tensor"
+            if is_tensor and isinstance(value, int | float)
             else value
-            for value, declared in zip(args, self.operator._schema.arguments, strict=False)
+            for value, is_tensor in zip(args, self._takes_tensors, strict=False)
         ]
         return self.real.call_boxed(keys, *args, **kwargs)
+
+    @cached_property
+    def _takes_tensors(self):
+        return [str(argument.type) == "Tensor" for argument in self.operator._schema.arguments]
 
 
 def _seeded(function, leaves, device):
@@ -197,7 +217,7 @@ def _seeded(function, leaves, device):
     seed, place = None if _capturing.value else _state_of(generator), len(_captured)
 
     def draw(*args, **kwargs):
-        args, kwargs = tree_map_only(torch.Generator, lambda _: None, (args, kwargs))
+        args, kwargs = _map(torch.Generator, lambda _: None, (args, kwargs))
         with torch.random.fork_rng([]):
             state = _state_of(generator) ^ place if seed is None else seed
             torch.default_generator.manual_seed(state)
@@ -207,7 +227,7 @@ def _seeded(function, leaves, device):
 
 
 def _write(targets, values):
-    for target, value in zip(targets, tree_leaves(values), strict=False):
+    for target, value in zip(targets, _leaves(values), strict=False):
         is_wanted = isinstance(target, torch.Tensor) and value is not None and target.numel()
         if is_wanted and target.data_ptr() != value.data_ptr():
             target.copy_(value)

@@ -4,6 +4,7 @@ The stand-in must be loaded as a process starts, and a process that has used CUD
 workers. So each such test is replaced by a proxy of the same name, which reports its outcome.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -154,6 +155,7 @@ def pytest_runtestloop(session):
                 items = session.perform_collect(connection.recv())
             except EOFError:
                 return True
+            gc.freeze()  # each capture collects garbage, and would walk all that was imported
             for item, following in zip(items, [*items[1:], None], strict=False):
                 item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
             connection.send(None)

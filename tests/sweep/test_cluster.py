@@ -207,6 +207,8 @@ def hydra_with(launcher, typed=()):
     [
         ({}, "auto", ("cpu", launchers.SLURM_CPU_WORKERS, 1, 256)),
         ({"cpus_per_task": 4}, 3, ("cpu", 3, 4, 3)),
+        ({"gres": "gpu:0,tmp:5"}, 1, ("cpu", 1, 1, 1)),
+        ({"additional_parameters": {"gpus": 0}}, 1, ("cpu", 1, 1, 1)),
         ({"gres": "gpu:a100:1"}, "auto", ("gpu", launchers.SLURM_GPU_WORKERS, 1, 256)),
         ({"additional_parameters": {"gpus": 1}, "array_parallelism": 9}, 2, ("gpu", 2, 1, 9)),
     ],
@@ -239,6 +241,14 @@ def test_the_cause_comes_from_the_last_attempt(tmp_path, log, cause):
     (tmp_path / "7_1" / "7_1_0_log.err").write_text(log)
     settings = {"nodes": 1, "tasks_per_node": 1, "submitit_folder": f"{tmp_path}/%j"}
     assert launchers.Submitit(hydra_with(settings), "cpu", 1).last_words("7_1") == cause
+
+
+def test_submitit_local_may_not_take_a_gpu_that_is_hidden(monkeypatch):
+    hydra = hydra_with({"_target_": "a.LocalLauncher", "nodes": 1, "tasks_per_node": 1})
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,10")
+    assert not find_cluster(hydra, "auto", "auto").on_gpu
+    with pytest.raises(InputError, match="always takes GPU 0"):
+        find_cluster(hydra, "gpu", "auto")
 
 
 def test_a_typed_setting_stays_even_if_it_is_the_default():

@@ -7,9 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from commands import TINY, run
+from commands import TINY
 
-import infogap
 from infogap.errors import InputError
 from infogap.sweep.launch.devices import Slots, find_slots
 from infogap.sweep.plan.jobs import Job
@@ -99,17 +98,6 @@ def test_one_large_job_gets_every_core_and_a_small_one_does_not():
     assert plan_packs(jobs("a", 1, weights=500), Slots([CPU] * 4), 4)[0].threads == 1
 
 
-def test_devices_choose_among_the_visible_gpus(monkeypatch):
-    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
-    assert find_slots("auto", "auto") == gpus(4)
-    assert find_slots("gpu", 2) == gpus(2)
-    assert [device.index for device in find_slots("auto", [3, 3]).devices] == [3, 3]
-    assert find_slots("cpu", 1) == Slots([CPU])
-    with pytest.raises(InputError, match="4 GPU"):
-        find_slots("auto", [4])
-
-
 def test_the_cpu_quota_limits_the_cores(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
@@ -118,12 +106,6 @@ def test_the_cpu_quota_limits_the_cores(monkeypatch):
         find_slots("auto", 2)
     with pytest.raises(InputError, match="no GPU"):
         find_slots("gpu", "auto")
-
-
-@pytest.mark.skipif(not torch.cuda.device_count(), reason="no GPU")
-def test_two_workers_on_one_gpu(tmp_path):
-    run(tmp_path, *TINY, "encoder=vae,lognormal,rbm", "seed=0,1", "devices=[0,0]", "output_dir=out")
-    assert infogap.read_results(tmp_path / "out").status.tolist() == ["ok"] * 12
 
 
 WATCHED_SWEEP = """

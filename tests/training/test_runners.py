@@ -23,10 +23,7 @@ from infogap.training.trial import footprint
 from infogap.training.validation import validation_noise
 from infogap.training.variational import VariationalModule
 
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 ALL_AT_ONCE = (
     "objective=ceb objective.label_smoothing=0.1 objective.warmup_epochs=3 optimizer=adamw "
     "scheduler=cosine average=0.6 early_stopping=true augment=[translate] decoder.hidden=[4]"
@@ -50,9 +47,23 @@ MEMBER = MEMBERS[2]
 YES_NO = ("true", "false")
 
 
+def schedule_in_float32(monkeypatch):
+    """Both runners then get the rates that a GPU's fused optimiser can read."""
+    step = torch.optim.lr_scheduler.LRScheduler.step
+
+    def rounded_step(scheduler):
+        step(scheduler)
+        for group in scheduler.optimizer.param_groups:
+            group["lr"] = torch.tensor(group["lr"], dtype=torch.float32).item()
+
+    monkeypatch.setattr(torch.optim.lr_scheduler.LRScheduler, "step", rounded_step)
+
+
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("choice", CHOICES)
-def test_a_member_of_a_pack_equals_the_same_job_under_a_stock_trainer(choice, device):
+def test_a_member_of_a_pack_equals_the_same_job_under_a_stock_trainer(choice, device, monkeypatch):
+    if device == "cuda":
+        schedule_in_float32(monkeypatch)
     chosen = recipe(choice)
     size = footprint(chosen, X)
     assert size.packable

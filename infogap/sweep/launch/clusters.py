@@ -25,6 +25,7 @@ SLURM_TIMEOUTS = 20
 SECONDS_TO_ANSWER = 30
 # The most telling first: SLURM's own verdict, Python's error, the signal or status, any error.
 _CAUSES = (r"^slurmstepd.*error: .*", r"^[\w.]+Error: .*", r"^srun: error: .*", r"^.*[Ee]rror.*")
+_SOME_GPUS = r"\bgpu(?![^,]*:0,)"  # in a list of SLURM's generic resources
 
 
 class Cluster:
@@ -82,8 +83,8 @@ class Submitit(Cluster):
         asks_for_gpus = (
             hydra.setting("gpus_per_node")
             or hydra.setting("gpus_per_task")
-            or "gpu" in f"{hydra.setting('gres')} {extra.get('gres')}"
-            or any(key.startswith("gpus") for key in extra)
+            or re.search(_SOME_GPUS, f"{hydra.setting('gres')},{extra.get('gres')},")
+            or any(key.startswith("gpus") and str(it) != "0" for key, it in extra.items())
         )
         if accelerator == "auto":  # a job may see GPUs that are not its own
             self.accelerator = "gpu" if asks_for_gpus else "cpu"
@@ -110,6 +111,17 @@ class Submitit(Cluster):
     @property
     def _files(self) -> Path:
         return Path(self.hydra.setting("submitit_folder").partition("%")[0])
+
+
+class LocalSubmitit(Submitit):
+    def __init__(self, hydra: HydraRun, accelerator: str, workers: int | None) -> None:
+        super().__init__(hydra, accelerator, workers)
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0")
+        if self.on_gpu and "0" not in visible.split(","):
+            raise InputError(
+                f"submitit_local always takes GPU 0, which CUDA_VISIBLE_DEVICES={visible} leaves "
+                "out. Use the default launcher."
+            )
 
 
 class Slurm(Submitit):
@@ -227,7 +239,7 @@ def find_cluster(hydra: HydraRun, accelerator: str, devices: str | int | list[in
             f"devices={devices}: on a cluster the launcher picks the devices. "
             "Give the number of workers."
         )
-    kinds = {"RayLauncher": Ray, "SlurmLauncher": Slurm, "LocalLauncher": Submitit}
+    kinds = {"RayLauncher": Ray, "SlurmLauncher": Slurm, "LocalLauncher": LocalSubmitit}
     kind = kinds.get(hydra.launcher_class, Cluster)
     return kind(hydra, accelerator, None if devices == "auto" else int(devices))
 
