@@ -81,6 +81,7 @@ def _main(cwd, logs, arguments, report, patches, environment):
         os.dup2(os.open(Path(logs, str(descriptor)), os.O_WRONLY | os.O_CREAT), descriptor)
     if not report:  # the report has its own tests, and would take most of the time
         patches["infogap.sweep.sweep.write_report"] = lambda *_, **__: Path("no report")
+        patches["infogap.sweep.sweep.warm_up_drawing"] = lambda: None
     for name, value in patches.items():
         pytest.MonkeyPatch().setattr(name, value)
     sys.argv = ["run.py", *arguments]

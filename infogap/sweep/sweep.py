@@ -15,6 +15,7 @@ from infogap.cli.terminal import console
 from infogap.data.module import ShiftedData
 from infogap.processes import Interrupted
 from infogap.report.build import main_figures, write_report
+from infogap.report.render.warming import warm_up_drawing
 from infogap.report.summary import print_summary
 from infogap.report.tracking.choice import chosen_loggers
 from infogap.report.tracking.lightning import check_logger
@@ -108,9 +109,13 @@ class Sweep:
             compute_features(tasks, place)
         with watch.beside(watch.show_progress, folder, tasks, patience=2):
             if not isinstance(place, Cluster):
-                run_locally(folder, tasks, place, on_end)
+                run_locally(folder, tasks, place, on_end, meanwhile=self._prepare_report)
             elif tasks:
                 run_on_cluster(folder, tasks, place)
+
+    def _prepare_report(self) -> None:
+        if self._report:
+            warm_up_drawing()
 
     def write_results(self) -> None:
         write_results(self.folder, read_rows([self.folder]))

@@ -1,5 +1,8 @@
 """Time and memory as the jobs and the samples grow, and each command's and reader's time."""
 
+import argparse
+import compileall
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -10,6 +13,7 @@ from _timing import sweep, timed
 import infogap
 
 SMALL = ("dataset=arrays", "encoder.units=8", "encoder.hidden=[16]", "epochs=10")
+ONLY_LIGHTNING = "import gc, os; gc.disable(); import pytorch_lightning; os._exit(0)"
 
 
 def table(folder, samples):
@@ -23,7 +27,30 @@ def show(name, seconds, megabytes=0):
     print(f"{name:44}{seconds:8.2f} s" + f"{megabytes:8.0f} MB" * (megabytes > 0), flush=True)
 
 
-def main(folder):
+def fixed_costs(folder, data_dir, rounds):
+    """Medians of whole commands. They take turns, so the machine's drift reaches all alike."""
+    small = (*SMALL, table(folder, 500))
+    large = ("dataset=mnist", f"data_dir={data_dir}", "train_size=all", "val_size=0")
+
+    def seconds(*arguments):
+        return sweep(*arguments, f"output_dir={tempfile.mkdtemp(dir=folder)}")[0]
+
+    def around_a_fit():
+        """Extrapolated to no epochs, so recording the step counts as a part of it."""
+        one, four = (seconds(*large, f"epochs={epochs}") for epochs in (1, 4))
+        return one - (four - one) / 3
+
+    commands = {
+        "importing Lightning, and nothing else": lambda: timed("-c", ONLY_LIGHTNING)[0],
+        "the smallest job": lambda: seconds(*small),
+        "around one fit on 60,000 samples": around_a_fit,
+    }
+    times = [[command() for command in commands.values()] for _ in range(rounds)]
+    for name, each in zip(commands, zip(*times, strict=True), strict=True):
+        show(name, statistics.median(each))
+
+
+def growth(folder):
     show("--help", *timed("-m", "infogap.run", "--help"))
     show("a wrong value among 1,000 jobs", *sweep("lambda=1,2,3,-1", "seed=range(250)", status=2))
     show("the demo", *sweep("experiment=demo", f"output_dir={folder / 'demo'}", memory=True))
@@ -44,6 +71,19 @@ def main(folder):
             show(f"{reader}, {name}", time.perf_counter() - started)
 
 
-if __name__ == "__main__":
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["fixed-costs", "growth"])
+    parser.add_argument("--data-dir", default="null", help="holds MNIST, which is else downloaded")
+    parser.add_argument("--rounds", type=int, default=3, help="of the fixed costs")
+    options = parser.parse_args()
+    compileall.compile_dir(Path(infogap.__file__).parent, quiet=1)  # as an installed package is
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        if options.only != "growth":
+            fixed_costs(Path(scratch), options.data_dir, options.rounds)
+        if options.only != "fixed-costs":
+            growth(Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

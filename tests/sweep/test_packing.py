@@ -116,7 +116,8 @@ def watched():
     return real()
 torch._C._cuda_getDeviceCount = watched
 import infogap.sweep.sweep
-def check_threads(*_):
+def check_threads(*_, meanwhile):
+    meanwhile()
     sys.exit(f"threads: {threading.active_count()}")
 infogap.sweep.sweep.run_locally = check_threads
 import infogap.run

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -52,7 +52,7 @@ class Family:
 
 def prepared(spec: DataSpec) -> ShiftedData:
     """Read and split once in a process, and in the workers that are forked from it."""
-    return _prepared(json.dumps(asdict(spec)))
+    return _prepared(json.dumps(vars(spec)))
 
 
 @cache
