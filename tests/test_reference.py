@@ -15,6 +15,7 @@ import torch
 
 import infogap
 from infogap import bounds
+from tests.report.synthetic import make_sweep
 
 ROOT = Path(__file__).parents[1]
 NAMES = [
@@ -28,9 +29,7 @@ RECEIVED = {
     *("InputError", "Interval", "KernelDensityBrackets", "Law", "Measurement", "Model", "Split"),
     *("StoreError", "Terms"),
 }
-UNWRITTEN = (
-    r"measure$|MeasureSettings|MeasureOn|MeasureDuring|InformationPlane|kernel_|read_|run_sw"
-)
+UNWRITTEN = r"measure$|MeasureSettings|MeasureOn|MeasureDuring|InformationPlane|kernel_|run_sw"
 each_called = pytest.mark.parametrize(
     "name",
     [
@@ -50,11 +49,12 @@ def section(text, title):
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
-    """Two finished sweeps, and the data of the second."""
+    """Three finished sweeps, and the data of the second."""
     folder, stored = tmp_path_factory.mktemp("examples"), ROOT / "tests" / "store"
     shutil.copytree(stored / "released", folder, dirs_exist_ok=True)
     shutil.copytree(stored / "format_1", folder / "outputs" / "demo")
     (folder / "out").rename(folder / "outputs" / "trial")
+    make_sweep(folder / "outputs" / "digits", lambdas=[1e-3], seeds=[0])
     return folder
 
 

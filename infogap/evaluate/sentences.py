@@ -8,7 +8,7 @@ from infogap.evaluate.request import Request
 from infogap.evaluate.samples import Samples
 from infogap.measures.error_bars import in_groups
 from infogap.measures.intervals import Interval
-from infogap.report.wording import count
+from infogap.report.wording import against_guessing, count
 
 
 def sentences(samples: Samples, parts: list[Part], request: Request) -> Iterator[str]:
@@ -29,8 +29,8 @@ def sentences(samples: Samples, parts: list[Part], request: Request) -> Iterator
 def _estimate(estimate: Estimate, part: Part, request: Request) -> Iterator[str]:
     for metric, interval in estimate.intervals.items():
         yield f"The {metric.name} is {interval if interval.mean < math.inf else 'infinite'}."
-    if (excess := estimate.over_guessing) is not None and excess.high >= 0:
-        verdict = "does worse than" if excess.low > 0 else "is not shown to beat"
+    excess = estimate.over_guessing
+    if excess is not None and (verdict := against_guessing(excess.low, excess.high)) != "beats":
         yield f"It {verdict} guessing, whose cross-entropy is {part.baseline:.3f}."
     if needed := estimate.needed:
         name = next(iter(estimate.intervals)).name

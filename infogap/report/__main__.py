@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m infogap.report",
-        description="Write report.html and figures/ for one or more sweeps, finished or not.",
+        description="Write the report of one or more sweeps, finished or not.",
     )
     add = parser.add_argument
     add("folders", nargs="+", metavar="DIR", help="a sweep's output folder")
@@ -75,7 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     with lasting_imports():
         from infogap.report.build import write_report
-        from infogap.report.summary import print_summary
+        from infogap.report.summary import print_failures, print_summary
         from infogap.store.folder import OutputFolder
         from infogap.store.results import read_rows
 
@@ -83,6 +83,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     _check_wandb(options)
     rows = read_rows(folders)
     print_summary(rows, console())
+    print_failures(rows, console())
     output = options.output and options.output.expanduser()
     page = write_report(folders, output, rows, all_figures=options.all_figures)
     console().print(f"Report: {page}")

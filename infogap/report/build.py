@@ -1,10 +1,15 @@
-"""Write a report: report.html, and figures/ beside it."""
+"""Write a report: report.html, with figures/ and its tables beside it."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from infogap.report.charts.catalogue import plan_figures
 from infogap.report.curves import families_of
+from infogap.report.evidence import Evidence
+from infogap.report.exports import write_tables
+from infogap.report.latex import latex_table
+from infogap.report.model_tables import main_caption, main_table, main_title
+from infogap.report.origins import with_origins
 from infogap.report.page import Contents, render_page
 from infogap.report.render.files import ReportFiles
 from infogap.store.files import DamagedFileError
@@ -27,9 +32,12 @@ def write_report(
     ``all_figures`` is set, so that a large sweep's report takes little longer than a small one's.
     Where an earlier report drew later pages, they are all drawn again.
     """
-    files = ReportFiles(folders[0].path if destination is None else destination)
+    paths = [folder.path for folder in folders]
+    destination = destination or paths[0]
+    files = ReportFiles(destination)
     all_figures = all_figures or files.has_later_pages()
-    rows, unreadable = _drawable(read_rows(folders) if rows is None else rows)
+    every_row = with_origins(read_rows(folders) if rows is None else rows, paths)
+    rows, unreadable = _drawable(every_row)
     families = families_of(rows)
     plans = plan_figures(families)
     charts = [
@@ -40,14 +48,19 @@ def write_report(
     charts = files.write_figures(charts)
     planned = [job for folder in folders for job in folder.jobs()]
     damaged = unreadable | {job.id: cause for job in planned if (cause := job.damage())}
+    evidence = Evidence(families)
+    main = main_table(evidence)
+    latex = latex_table(main, f"{main_title(evidence)} {main_caption(evidence)}") if main else None
     contents = Contents(
-        title=" + ".join(folder.path.resolve().name for folder in folders),
+        folders=paths,
         rows=rows,
-        families=families,
+        evidence=evidence,
+        main=main,
         unfinished=len({job.id for job in planned} - {row.job.id for row in rows} - set(damaged)),
         damaged=damaged,
         charts=charts,
         pages_left_out=sum(plan.pages for plan in plans) - len(charts),
+        files=write_tables(destination, paths, every_row, latex),
     )
     return files.write_page(render_page(contents, files.figures))
 

@@ -34,13 +34,14 @@ class Choice:
     """False if only the validation risks are stored, and not the losses behind them."""
 
 
-def _sound(family: Family) -> np.ndarray:
+def sound_lambdas(family: Family) -> np.ndarray:
+    """The places of those at which no job collapsed or failed."""
     return np.flatnonzero(~(family.collapsed | family.failed).any(axis=1))
 
 
 @lru_cache(maxsize=256)  # every table and figure asks
 def choose_lambda(family: Family) -> Choice:
-    sound = _sound(family)
+    sound = sound_lambdas(family)
     if not sound.size:
         return Choice(None, "a job collapsed or failed at every λ")
     if len(family.lambdas) == 1:
@@ -114,5 +115,5 @@ def shown_lambda(family: Family) -> int:
     if (chosen := choose_lambda(family).index) is not None:
         return chosen
     measured = np.flatnonzero(np.isfinite(family.grid("risk")).any(axis=1))
-    candidates = next((found for found in (_sound(family), measured) if found.size), [0])
+    candidates = next((found for found in (sound_lambdas(family), measured) if found.size), [0])
     return int(candidates[(len(candidates) - 1) // 2])

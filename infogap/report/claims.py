@@ -136,13 +136,3 @@ def shift_effects(family: Family) -> list[ShiftEffect]:
                 ShiftEffect(curve, float(gap), float(information), jobs, 2 * apart > jobs)
             )
     return effects
-
-
-def none_beats_baseline(curve: Curve, measure: str = "risk") -> bool:
-    """A collapsed model is the baseline, give or take noise, so it does not count."""
-    margin = curve.grid("baseline_risk") - curve.grid(measure)
-    return bool(np.isfinite(margin).any() and not (margin > 0)[~curve.family.collapsed].any())
-
-
-def none_clearly_beats_baseline(curve: Curve) -> bool:
-    return none_beats_baseline(curve, "risk_high")

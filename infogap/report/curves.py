@@ -40,7 +40,7 @@ class Curve:
     family: "Family"
     shift: str
     name: str
-    """The shift, and its test data's fingerprint if another test set has the same name."""
+    """The shift, and where its data came from if another test set has the same name."""
     rows: Sequence[Row]
 
     @property
@@ -72,12 +72,16 @@ class Family:
         return _value(self.rows[0], name)
 
     @cached_property
+    def differences(self) -> list[str]:
+        row = self.rows[0]
+        known = row.settings | row.fingerprints | row.origins
+        return [printable(f"{name}={known[name]}") for name in self.varied if name in known]
+
+    @cached_property
     def parts(self) -> list[str]:
-        known = self.rows[0].settings | self.rows[0].fingerprints
-        settings = [f"{name}={known[name]}" for name in self.varied if name in known]
-        if self.conditional:
-            settings.append(f"bound on {CONDITIONAL_INFORMATION}")
-        return [printable(p) for p in (self.setting("encoder"), self.setting("dataset"), *settings)]
+        names = [printable(self.setting(name)) for name in ("encoder", "dataset")]
+        bound = [f"bound on {CONDITIONAL_INFORMATION}"] if self.conditional else []
+        return [*names, *self.differences, *bound]
 
     @property
     def label(self) -> str:
@@ -118,7 +122,8 @@ class Family:
         for shift, rows in grouped(self.rows, lambda row: row.settings["shift"]).items():
             tests = grouped(rows, lambda row: row.fingerprints["test_data"])
             for test, part in tests.items():
-                name = printable(shift if len(tests) == 1 else f"{shift} ({test})")
+                origin = part[0].origins.get("test_data", test)
+                name = printable(shift if len(tests) == 1 else f"{shift} ({origin})")
                 curves.append(Curve(self, shift, name, part))
         return sorted(curves, key=lambda curve: curve.shift != CLEAN)
 

@@ -1,10 +1,10 @@
 """Test errors of one λ's models, which the seeds' spread says nothing of."""
 
 import math
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,10 @@ from infogap.measures.comparison import difference_interval
 from infogap.measures.error_bars import in_groups
 from infogap.measures.gap_interval import samples_needed_range
 from infogap.report.curves import CLEAN, Curve, seed_mean
-from infogap.report.wording import count, span
+from infogap.report.wording import against_guessing, count, span
 from infogap.store.job import Record
 from infogap.store.results import Row
 
-BUILT_IN_SHIFTS = (
-    *("clean", "rotate", "translate", "rotate_translate", "scale"),
-    *("noise", "blur", "contrast", "occlusion", "class_balance"),
-)
-"""No site can have one of these names."""
 _TABLE_DEFAULTS = [
     f"encoder.{key}" for key in ("units", "hidden", "lr", "input_range", "softplus_shift")
 ]
@@ -43,6 +38,16 @@ def estimate(curve: Curve, index: int, measure: str) -> Estimate:
     return Estimate(*(float(seed_mean(curve.grid(name)[index])) for name in names))
 
 
+def guessing_verdict(curve: Curve, index: int) -> str | None:
+    """None if guessing has no finite risk."""
+    risk = estimate(curve, index, "risk")
+    baseline = float(seed_mean(curve.grid("baseline_risk")[index]))
+    if math.isnan(baseline):
+        return None
+    return against_guessing(risk.low - baseline, risk.high - baseline)
+
+
+@lru_cache(maxsize=256)  # a finding and a table both ask
 def risk_change(curve: Curve, index: int) -> Estimate:
     """The risk under a shift, or at another site, minus the same models' clean risk."""
     clean = curve.family.curve(CLEAN)
@@ -51,8 +56,11 @@ def risk_change(curve: Curve, index: int) -> Estimate:
     by_job = {row.job.id: row for row in clean.rows_at(index)}
     after = [row for row in curve.rows_at(index) if row.job.id in by_job]
     before = [by_job[row.job.id] for row in after]
-    if not after:
-        return Estimate()
+    return risk_difference(after, before) if after else Estimate()
+
+
+def risk_difference(after: Sequence[Row], before: Sequence[Row]) -> Estimate:
+    """Each side is one model's seeds on one test set."""
     mean = _mean_risk(after) - _mean_risk(before)
     if not all(map(has_error_bars, after + before)):
         return Estimate(mean)
@@ -68,7 +76,7 @@ def risk_change(curve: Curve, index: int) -> Estimate:
         groups[0],
         None if paired else groups[1],
         paired,
-        curve.family.setting("gap.delta"),
+        after[0].settings["gap.delta"],
     )
     return Estimate(mean, found.low, found.high)
 
@@ -79,21 +87,23 @@ def _mean_risk(rows: Sequence[Row]) -> float:
 
 def _same_samples(first: Row, second: Row) -> bool:
     """Names cannot settle it alone: two sites of one size number their rows alike."""
+    if first.fingerprints["test_data"] == second.fingerprints["test_data"]:
+        return True
     names = first.test_set().get("samples"), second.test_set().get("samples")
     alike = names[0] is not None and np.array_equal(*names)  # type: ignore[arg-type]
-    return alike and _starts_with_a_shift(first)
+    return alike and not site_of(first) and _sites_are_known(first)
 
 
-def _starts_with_a_shift(row: Row) -> bool:
-    """And not with a site. A job stores the config of its first sweep only, which may not say."""
-    text = row.settings["shift"]
-    name = re.split("[:+]", text)[0].strip()
-    if name in BUILT_IN_SHIFTS:
-        return True
-    config = row.job.brief_config().get("resolved", {})
-    return text in (config.get("shifts") or ()) and name not in (
-        config["dataset"].get("shifted") or ()
-    )
+def site_of(row: Row) -> str | None:
+    """The path of the further test set with which the row's shift starts, if it does."""
+    dataset = row.job.brief_config().get("resolved", {}).get("dataset", {})
+    return (dataset.get("shifted") or {}).get(row.settings["shift"].split("+")[0].strip())
+
+
+def _sites_are_known(row: Row) -> bool:
+    """The first release kept only the sites of a job's first sweep, and no revision of a row."""
+    listed = row.job.brief_config().get("resolved", {}).get("shifts") or ()
+    return "revision" in (row.job.row(row.id) or {}) or row.settings["shift"] in listed
 
 
 def has_error_bars(row: Row) -> bool:
@@ -109,14 +119,14 @@ class Needed:
     samples: tuple[int, int]
     groups: tuple[int, int] | None
 
-    def texts(self, noun: str = "") -> tuple[str, str]:
+    def texts(self) -> tuple[str, str]:
         """The samples, and the groups if there are any."""
-        samples = f"{_range(self.samples)} {noun}".strip()
-        return samples, f"in {_range(self.groups)} groups" if self.groups else ""
+        return _range(self.samples), f"in {_range(self.groups)} groups" if self.groups else ""
 
 
 def _range(ends: tuple[int, int]) -> str:
-    return span(ends, "{:,}".format)
+    """To two digits, which is as well as a size is ever known."""
+    return span(ends, lambda end: f"{float(f'{end:.2g}'):,.0f}")
 
 
 def samples_needed(curve: Curve, index: int) -> Needed | None:

@@ -1,34 +1,63 @@
-"""The tests of the claim, made once for the findings and for the page's tables."""
+"""What is worked out once, for the sentences and the tables alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
+from infogap.report.best import Model, best_models, family_models, ranked
 from infogap.report.claims import Ranking, ShiftEffect, rank_gap, shift_effects
-from infogap.report.curves import Curve, Family
+from infogap.report.curves import Curve, Family, grouped
+from infogap.store.results import Row
+
+Tone = Literal["good", "bad", "holds", "mixed", "fails", "warning", "note"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    tone: Tone
+    headline: str
+    detail: str
+    section: str = ""
+    """The part of the page that has more on it."""
 
 
 @dataclass(frozen=True)
 class Evidence:
     families: Sequence[Family]
-    rankings: Mapping[Curve, Ranking]
-    """Without collapsed jobs, and for stochastic models only."""
-    effects: Sequence[ShiftEffect]
 
-    @property
-    def curves(self) -> list[Curve]:
-        return [curve for family in self.families for curve in family.curves]
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [row for family in self.families for row in family.rows]
+
+    @cached_property
+    def models(self) -> list[Model]:
+        return family_models(self.families)
+
+    @cached_property
+    def best(self) -> list[Model]:
+        return best_models(self.models)
+
+    @cached_property
+    def standings(self) -> list[list[Model]]:
+        """For each task, the best of each kind, from the best of all."""
+        return [ranked(models) for models in grouped(self.best, lambda it: it.task).values()]
+
+    @cached_property
+    def rankings(self) -> dict[Curve, Ranking]:
+        """Without collapsed jobs, and for stochastic models only."""
+        curves = [c for family in self.families if not family.deterministic for c in family.curves]
+        return {curve: rank_gap(curve, with_collapsed=False) for curve in curves}
+
+    @cached_property
+    def effects(self) -> list[ShiftEffect]:
+        return [effect for family in self.families for effect in shift_effects(family)]
 
     def name(self, subject: Curve | Family) -> str:
         """As short as stays clear: the data set is left out if there is only one."""
         if isinstance(subject, Curve):
             family = self.name(subject.family)
             return family if len(subject.family.curves) == 1 else f"{family}, {subject.name}"
-        encoder, _, *settings = subject.parts
+        encoder, dataset = subject.parts[:2]
         alone = self.families[0].parts[1] == self.families[-1].parts[1]
-        return ", ".join([encoder, *settings]) if alone else subject.label
-
-
-def gather_evidence(families: Sequence[Family]) -> Evidence:
-    curves = [curve for family in families if not family.deterministic for curve in family.curves]
-    rankings = {curve: rank_gap(curve, with_collapsed=False) for curve in curves}
-    return Evidence(families, rankings, [e for family in families for e in shift_effects(family)])
+        return ", ".join([encoder if alone else f"{encoder} on {dataset}", *subject.differences])

@@ -4,81 +4,131 @@ import base64
 import hashlib
 import os
 import shlex
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
 from infogap import __version__
 from infogap.report import choice, claims, tables
+from infogap.report.advice import next_steps
+from infogap.report.cells import Table
 from infogap.report.charts.chart import Chart
+from infogap.report.claim_findings import claim_findings
 from infogap.report.curves import Family
-from infogap.report.evidence import gather_evidence
-from infogap.report.findings import findings
+from infogap.report.evidence import Evidence, Finding
+from infogap.report.findings import answers, notes
 from infogap.report.judging.section import predictors_section
-from infogap.report.wording import count, level_text, printable, some
+from infogap.report.model_tables import further_table
+from infogap.report.origins import short_names
+from infogap.report.wording import count, level_text, printable, setting_text, some
 from infogap.store.results import Row
 
 
 @dataclass(frozen=True)
 class Contents:
-    title: str
+    folders: Sequence[Path]
     rows: Sequence[Row]
-    families: Sequence[Family]
+    evidence: Evidence
+    main: Table
     unfinished: int
     """How many jobs were planned and have no row yet."""
     damaged: Mapping[str, str]
     """By job, the file that keeps some of its rows out of the report."""
     charts: Sequence[Chart]
     pages_left_out: int
+    files: Mapping[str, Path]
+    """The tables that stand beside the page, by suffix."""
 
 
 def render_page(contents: Contents, figures: Path) -> str:
     """``figures`` already holds each chart's PNG."""
-    evidence = gather_evidence(contents.families)
-    columns, lines = tables.results_table(contents.rows, contents.families)
+    rows, evidence = contents.rows, contents.evidence
+    families = evidence.families
+    columns, lines = tables.results_table(rows, families)
     script = _asset("table.js")
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     return environment.from_string(_asset("report.html")).render(
-        contents=contents,
+        title=" + ".join(short_names(it.resolve() for it in contents.folders).values()),
         version=__version__,
-        scope=_scope(contents),
-        gap=_gap_settings(contents.families),
-        findings=findings(evidence),
-        damaged=[f"jobs/{job}/{cause}" for job, cause in contents.damaged.items()],
-        notes=_notes(contents.rows),
-        data=tables.data_table(contents.rows),
-        classes=tables.class_tables(contents.rows),
-        all_figures_command=_all_figures_command(contents.rows, figures.parent),
+        scope=_scope(rows, families),
+        gap=_gap_settings(families),
+        has_lambda=any(family.has_lambda for family in families),
+        swept_lambda=any(len(family.lambdas) > 1 for family in families),
+        has_shifts=any(len(family.curves) > 1 for family in families),
+        has_seeds=any(len(family.seeds) > 1 for family in families),
+        has_more_models=len(evidence.models) > len(evidence.best),
+        answers=[*_warnings(contents), *answers(evidence)],
+        main=contents.main,
+        steps=next_steps(evidence),
+        notes=notes(evidence),
+        failures=tables.failures(families),
         rule=choice.RULE,
+        choices=tables.choice_table(evidence),
+        further=further_table(evidence),
+        claim=claim_findings(evidence),
         claims=claims,
         ranking=tables.ranking_table(evidence),
         shifts=tables.shift_table(evidence),
-        predictors=predictors_section(contents.rows),
-        choices=tables.choice_table(contents.families),
-        chosen=tables.chosen_table(contents.families),
-        failures=tables.failures(contents.rows),
-        results={"columns": columns, "rows": [[_rounded(v) for v in line] for line in lines]},
+        predictors=predictors_section(rows) if len(families) > 1 else None,
+        charts={
+            section: [
+                chart
+                for chart in contents.charts
+                if getattr(chart, "section", "details") == section
+            ]
+            for section in ("results", "claim", "details")
+        },
         images={c.name: _base64((figures / f"{c.name}.png").read_bytes()) for c in contents.charts},
+        pages_left_out=contents.pages_left_out,
+        all_figures_command=all_figures_command(contents.folders, figures.parent),
+        data=tables.data_table(rows),
+        data_notes=dict.fromkeys((r.settings["dataset"], n) for r in rows for n in r.data["notes"]),
+        classes=tables.class_tables(rows),
+        results={"columns": columns, "rows": lines},
+        files=contents.files,
         count=count,
-        some=some,
         style=_asset("report.css"),
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
     )
 
 
-def _all_figures_command(rows: Sequence[Row], home: Path) -> str:
-    """Its paths start from the page's folder, so it still works once that has been moved."""
-    folders = dict.fromkeys(row.job.path.parents[1] for row in rows)
+def all_figures_command(folders: Sequence[Path], home: Path) -> str:
+    """Its folders start from the page's, so it still works once that has been moved.
+
+    It names this Python, since a bare ``python`` may be another that lacks infogap.
+    """
     paths = [os.path.relpath(folder.resolve(), home.resolve()) for folder in folders]
     options = ["--all-figures"] if paths == ["."] else ["--all-figures", "--output", ".", "--"]
-    return shlex.join(["python", "-m", "infogap.report", *options, *paths])
+    # A name that starts with ~ would be read as a user's home.
+    paths = [f"../{home.resolve().name}/{it}" if it.startswith("~") else it for it in paths]
+    python = Path(sys.executable)
+    if python.is_relative_to(Path.home()):  # which keeps the user's name off a page that is shared
+        start = f"~/{shlex.quote(str(python.relative_to(Path.home())))}"
+    else:
+        start = shlex.quote(str(python))
+    return f"{start} {shlex.join(['-m', 'infogap.report', *options, *paths])}"
+
+
+def _warnings(contents: Contents) -> list[Finding]:
+    found = []
+    if contents.unfinished:
+        jobs = count(contents.unfinished, "job")
+        headline = f"{jobs} of this sweep had no result when this was written."
+        found.append(Finding("warning", headline, "What follows may change."))
+    if damaged := [f"jobs/{job}/{cause}" for job, cause in contents.damaged.items()]:
+        headline = f"{count(len(damaged), 'job')} cannot be read in full:"
+        detail = f"{some(damaged, 6)}. Run the same sweep again to repair that."
+        found.append(Finding("warning", headline, detail))
+    if not contents.rows:
+        found.append(Finding("note", "There are no results yet.", ""))
+    return found
 
 
 def _asset(name: str) -> str:
@@ -89,37 +139,25 @@ def _base64(content: bytes) -> str:
     return base64.b64encode(content).decode()
 
 
-def _rounded(value: Any) -> Any:
-    """Six digits keep the page small. results.csv has them all."""
-    return float(f"{value:.6g}") if isinstance(value, float) else value
-
-
-def _scope(contents: Contents) -> list[str]:
-    def distinct(name: str) -> list[str]:
-        return list(dict.fromkeys(printable(row.settings[name]) for row in contents.rows))
-
-    datasets = distinct("dataset")
-    lambdas = {value for f in contents.families if f.has_lambda for value in f.lambdas}
+def _scope(rows: Sequence[Row], families: Sequence[Family]) -> list[str]:
+    """The jobs, the data, and whatever was swept."""
+    datasets = list(dict.fromkeys(printable(row.settings["dataset"]) for row in rows))
+    sizes = {name: len({row.settings[name] for row in rows}) for name in ("encoder", "seed")}
+    sizes["λ"] = len({value for f in families if f.has_lambda for value in f.lambdas})
+    for name in dict.fromkeys(name for family in families for name in family.varied):
+        sizes[printable(name)] = len({f.setting(name) for f in families if name in f.varied})
+    swept = ", ".join(f"{name} ({size})" for name, size in sizes.items() if size > 1)
     return [
-        count(len({row.job.id for row in contents.rows}), "job"),
-        ", ".join(datasets) if 0 < len(datasets) <= 3 else count(len(datasets), "data set"),
-        count(len(distinct("encoder")), "encoder"),
-        *([f"{len(lambdas)} λ"] if lambdas else []),
-        count(len(distinct("seed")), "seed"),
-        count(len(distinct("shift")), "shift"),
+        count(len({row.job.id for row in rows}), "job"),
+        *(datasets if len(datasets) <= 3 else [count(len(datasets), "data set")]),
+        *[f"swept over {swept}"] * bool(swept),
     ]
 
 
 def _gap_settings(families: Sequence[Family]) -> dict[str, str]:
-    """Each setting's value, or its name where the rows differ in it."""
-    texts = {}
-    for name in ("n", "delta", "tolerance"):
-        values = {family.setting(f"gap.{name}") for family in families}
-        texts[name] = f"{values.pop():g}" if len(values) == 1 else f"gap.{name}"
-    return texts | {"level": level_text({family.setting("gap.delta") for family in families})}
-
-
-def _notes(rows: Sequence[Row]) -> list[tuple[str, str]]:
-    """What the data's readers have to say, such as that samples come in groups."""
-    found = ((row.settings["dataset"], note) for row in rows for note in row.data["notes"])
-    return list(dict.fromkeys(found))
+    values = {
+        name: {family.setting(f"gap.{name}") for family in families}
+        for name in ("n", "delta", "tolerance")
+    }
+    texts = {name: setting_text(f"gap.{name}", found) for name, found in values.items()}
+    return texts | {"level": level_text(values["delta"])}

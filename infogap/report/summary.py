@@ -1,4 +1,4 @@
-"""The short table that ends a sweep."""
+"""The lines that end a sweep: the user's result as the page opens with it, then each λ."""
 
 import math
 import textwrap
@@ -9,64 +9,150 @@ import numpy as np
 from rich.console import Console
 from rich.text import Text
 
-from infogap.report.choice import choose_lambda, doubt, shown_lambda
-from infogap.report.claims import none_beats_baseline, none_clearly_beats_baseline
-from infogap.report.curves import Curve, Family, families_of, grouped, seed_mean
-from infogap.report.estimates import Estimate, estimate, how_to_count_groups, risk_change
-from infogap.report.wording import count, level_text, number, shorten, some
+from infogap.report.advice import next_steps
+from infogap.report.cells import Cell, Table
+from infogap.report.choice import choose_lambda, doubt
+from infogap.report.curves import Curve, Family, families_of, seed_mean
+from infogap.report.estimates import how_to_count_groups
+from infogap.report.evidence import Evidence
+from infogap.report.findings import answers
+from infogap.report.model_tables import main_caption, main_table
+from infogap.report.origins import with_origins
+from infogap.report.tables import failures
+from infogap.report.wording import count, number, setting_text, shorten
 from infogap.store.results import Row
 
-MOST_LAMBDAS = 24
-"""With more lines than this, each family shows one λ."""
-MOST_FAMILIES = 8
-SHIFTS_SHOWN = 2
-MOST_ERROR_LINES = 24
-"""Intervals are shown for the families that fit in this many lines, and always for the first."""
+MOST_ANSWERS, MOST_LINES, MOST_LAMBDAS, SHIFTS_SHOWN = 2, 12, 24, 2
 _HEADINGS = ("acc.", "risk", "gap", "√MI")
 _CELL, _WIDTH = 7, 80
-_NAME, _WIDE = 13, 19
+_COLOURS = {"good": "green", "warning": "yellow", "bad": "red"}
 
 
 def print_summary(rows: Sequence[Row], console: Console) -> None:
-    """Means over seeds in 80 columns: each λ under two shifts, then one λ under them all."""
-    families = families_of(rows)
-    if not families:
-        return
-    shown = families[:MOST_FAMILIES]
-    every_lambda = sum(len(family.lambdas) for family in shown) <= MOST_LAMBDAS
+    """In 80 columns. Whatever it has no room for, its last line names."""
+    evidence, left_out = Evidence(families_of(with_origins(rows))), []
+    found, steps = answers(evidence), next_steps(evidence)
+    for answer in found[:MOST_ANSWERS]:
+        console.print()
+        console.print(_wrapped(answer.headline, "bold"))
+        if answer.detail:
+            console.print(_wrapped(answer.detail))
+    if len(found) > MOST_ANSWERS:
+        left_out.append(count(len(found) - MOST_ANSWERS, "more answer"))
+    if whole := main_table(evidence):
+        table = _shortened(whole)
+        for line in (Text(), *_table_lines(table), _wrapped(main_caption(evidence), "dim")):
+            console.print(line)
+        if hidden := _count_results(whole) - _count_results(table):
+            left_out.append(f"{count(hidden, 'more line')} of this table")
+    if steps:
+        console.print(Text("\nWhat to try next", "bold"))
+    for step in steps[:MOST_LINES]:
+        console.print(_wrapped(f"- {step.text}", indent="  "))
+        if step.setting:
+            console.print(Text(f"    {step.setting}"))
+    if old := [row for row in rows if row.lacks_groups]:
+        sentence, *to_type = how_to_count_groups(old).split("\n")
+        console.print(_wrapped(f"Some rows have no error bars. {sentence}", "yellow"))
+        console.print(Text("\n".join(to_type), "yellow"))  # which is copied, so never wrapped
+    swept = [it.family for it in evidence.models if len(it.family.lambdas) > 1]
+    if sum(len(family.lambdas) for family in swept) > MOST_LAMBDAS:
+        left_out.append("every λ")
+    elif swept:
+        for line in (Text(), *_along_lambda(swept)):
+            console.print(line)
+        if any(len(family.curves) > SHIFTS_SHOWN for family in swept):
+            left_out.append("every λ under the other shifts")
+    if left_out:
+        console.print(_wrapped(f"The report has {', '.join(left_out)}.", "dim"))
+
+
+def print_failures(rows: Sequence[Row], console: Console) -> None:
+    if any(row.failure for row in rows):
+        for cause, jobs in failures(families_of(with_origins(rows))).items():
+            console.print(Text("\n  ".join([f"Failed: {cause}", *jobs])))
+
+
+def _wrapped(text: str, style: str = "", indent: str = "") -> Text:
+    lines = textwrap.wrap(text, _WIDTH, subsequent_indent=indent, break_on_hyphens=False)
+    return Text("\n".join(lines), style)
+
+
+def _count_results(table: Table) -> int:
+    return sum(len(line) > 1 for line in table.lines)
+
+
+def _shortened(table: Table) -> Table:
+    totals = accumulate(len(line) > 1 for line in table.lines)
+    lines = [line for line, n in zip(table.lines, totals, strict=True) if n <= MOST_LINES]
+    return Table(table.headings, lines[:-1] if len(lines[-1]) == 1 else lines)
+
+
+def _table_lines(table: Table) -> Iterator[Text]:
+    """A name that is too long for its column gets a line of its own."""
+
+    def marked(cell: Cell) -> str:
+        return f"{cell.text} ({table.marks(cell)})" if cell.doubts else cell.text
+
+    full = [line for line in table.lines if len(line) > 1]
+    widths = [
+        max(*map(len, heading.split()), *(max(len(marked(it)), len(it.small)) for it in cells))
+        for heading, *cells in list(zip(table.headings, *full, strict=True))[1:]
+    ]
+    room = _WIDTH - sum(widths) - 2 * len(widths)
+
+    def row(name: str, cells: Sequence[tuple[str, str]], style: str = "") -> Text:
+        spaced = [(f"  {text:>{n}}", tone) for (text, tone), n in zip(cells, widths, strict=True)]
+        line = Text.assemble(name.ljust(room), *spaced, style=style)
+        line.rstrip()
+        return line
+
+    wrapped = list(map(textwrap.wrap, table.headings, [max(room, 8), *widths]))
+    if len(wrapped[0]) > 2:
+        yield _wrapped(table.headings[0], "dim")
+        wrapped[0] = []
+    for depth in range(-max(map(len, wrapped)), 0):
+        name, *words = (it[depth] if len(it) >= -depth else "" for it in wrapped)
+        yield row(name, [(word, "") for word in words], "dim")
+    for first, *cells in table.lines:
+        name, small = marked(first), first.small
+        if not cells or max(len(name), len(small)) > room:
+            title = shorten(", ".join(filter(None, [name, small])), 2 * _WIDTH - 20)
+            yield _wrapped(title, "" if cells else "bold", "  ")
+            name = small = ""
+        if cells:
+            yield row(name, [(marked(it), _COLOURS.get(it.tone, "")) for it in cells])
+            yield row(small, [(it.small, "") for it in cells], "dim")
+    for text, letter in table.footnotes.items():
+        yield _wrapped(f"({letter}) {text}", "yellow", "    ")
+
+
+def _along_lambda(families: Sequence[Family]) -> Iterator[Text]:
     heading = None
-    for family in shown:
+    for family in families:
         curves = family.curves[:SHIFTS_SHOWN]
         if heading != (heading := [curve.name for curve in curves]):
-            names = [
-                f" {shorten(name, 4 * _CELL - 6)} ".center(4 * _CELL - 2, "─") for name in heading
-            ]
-            console.print(Text(" " * (_CELL + 3) + "  ".join(names), "dim"))
-            console.print(Text(_line("λ", _HEADINGS * len(curves)), "dim"))
-        trouble = "" if every_lambda else _trouble(family, slice(None))
-        title = shorten(family.label, _WIDTH - len(trouble) - 2)
-        console.print(Text.assemble((title, "bold"), (trouble and f"  {trouble}", "yellow")))
-        chosen = choose_lambda(family).index if len(family.lambdas) > 1 else None
-        for index in range(len(family.lambdas)) if every_lambda else [shown_lambda(family)]:
+            names = [f" {shorten(it, 4 * _CELL - 6)} ".center(4 * _CELL - 2, "─") for it in heading]
+            yield Text(" " * (_CELL + 3) + "  ".join(names), "dim")
+            yield Text(_line("λ", _HEADINGS * len(curves)), "dim")
+        yield Text(shorten(family.label, _WIDTH), "bold")
+        for index in range(len(family.lambdas)):
             cells = [cell for curve in curves for cell in _cells(curve, index)]
             line = Text(_line(family.lambda_name(index), cells))
-            if index == chosen:
+            if index == choose_lambda(family).index:
                 line.append("  chosen", "green")
             if trouble := _trouble(family, index):
                 if len(line) + len(trouble) + 2 > _WIDTH:
-                    console.print(line)
+                    yield line
                     line = Text(" " * (min(len(line), _WIDTH) - len(trouble) - 2))
                 line.append(f"  {trouble}", "yellow")
-            console.print(line)
-    ends = accumulate(2 + len(family.curves) for family in shown)
-    with_errors = shown[: max(1, sum(end <= MOST_ERROR_LINES for end in ends))]
-    for line in _test_errors(with_errors):
-        console.print(line)
-    for warning in _warnings(families):
-        sentence, *to_type = warning.split("\n")  # which is copied, so it stays on one line
-        console.print(Text("\n".join([*textwrap.wrap(sentence, _WIDTH), *to_type]), "yellow"))
-    for remark in _remarks(families, every_lambda, len(with_errors) == len(shown)):
-        console.print(Text(remark, "dim"))
+            yield line
+        if open_ := doubt(family):
+            yield _wrapped(f"On the validation set, the chosen λ {open_}.", "dim")
+    size = setting_text("gap.n", {family.setting("gap.n") for family in families})
+    yield Text(f"gap: how far the risk on {size} test samples can be off.", "dim")
+    if not all(family.deterministic for family in families):
+        yield Text("√MI: the root of a bound on the information that the code keeps.", "dim")
 
 
 def _line(first: str, cells: Sequence[str]) -> str:
@@ -76,89 +162,14 @@ def _line(first: str, cells: Sequence[str]) -> str:
 def _cells(curve: Curve, index: int) -> list[str]:
     grids = [*map(curve.grid, ("accuracy", "risk", "gap_quantile")), curve.root_information]
     means = [float(seed_mean(grid[index])) for grid in grids]
-    return [f"{mean:.3f}" if abs(mean) < 10 else number(mean) for mean in means]
+    return ["" if math.isnan(it) else f"{it:.3f}" if abs(it) < 10 else number(it) for it in means]
 
 
-def _test_errors(families: Sequence[Family]) -> Iterator[Text]:
-    """Each family's shown λ under every shift and at every site."""
-    families = [f for f in families if any(c.rows_at(shown_lambda(f)) for c in f.curves)]
-    if not families:
-        return
-    level = level_text({family.setting("gap.delta") for family in families})
-    headings = ["accuracy", "risk", "change of risk"]
-    shifted = any(len(family.curves) > 1 for family in families)
-    yield Text("")
-    yield Text(_wide_line(f"{level} intervals", headings[: 2 + shifted]), "dim")
-    for family in families:
-        index = shown_lambda(family)
-        at = f", λ = {family.lambda_name(index)}" if family.has_lambda else ""
-        yield Text(shorten(family.label, _WIDTH - len(at)) + at, "bold")
-        if open_ := doubt(family):
-            yield Text(textwrap.fill(f"On the validation set, this λ {open_}.", _WIDTH))
-        for curve in family.curves:
-            cells = [_interval(estimate(curve, index, name)) for name in ("accuracy", "risk")]
-            cells.append(_interval(risk_change(curve, index), "+"))
-            yield Text(_wide_line(f"  {shorten(curve.name, _NAME - 2)}", cells))
-
-
-def _wide_line(name: str, cells: Sequence[str]) -> str:
-    return "  ".join([name.ljust(_NAME), *(cell.ljust(_WIDE) for cell in cells)]).rstrip()
-
-
-def _interval(found: Estimate, sign: str = "") -> str:
-    def write(value: float) -> str:
-        places = 3 if abs(value) < 0.095 else 2 if abs(value) < 9.995 else 1
-        return f"{value:{sign}.{places}f}" if abs(value) < 99.95 else f"{value:{sign}.0f}"
-
-    if math.isnan(found.mean):
-        return ""
-    ends = "" if math.isnan(found.low) else f" [{write(found.low)}, {write(found.high)}]"
-    return write(found.mean) + ends
-
-
-def _warnings(families: Sequence[Family]) -> Iterator[str]:
-    by_data = grouped((c for f in families for c in f.curves), lambda c: c.family.parts[1])
-    tests = {
-        shorten(shift if len(by_data) == 1 else f"{data}, {shift}", 36): curves
-        for data, found in by_data.items()
-        for shift, curves in grouped(found, lambda curve: curve.name).items()
-    }
-    beaten = [name for name, curves in tests.items() if all(map(none_beats_baseline, curves))]
-    level = [name for name, c in tests.items() if all(map(none_clearly_beats_baseline, c))]
-    if beaten:
-        yield f"No model beats guessing the class frequencies on: {some(beaten, 6)}."
-    if level := [name for name in level if name not in beaten]:
-        yield f"No model beats guessing by more than its test error on: {some(level, 6)}."
-    if old := [row for family in families for row in family.rows if row.lacks_groups]:
-        yield f"Some rows have no error bars. {how_to_count_groups(old)}"
-
-
-def _trouble(family: Family, where: int | slice) -> str:
-    total = np.sum(family.present[where])
-    states = {name: getattr(family, name)[where] for name in ("collapsed", "overfitted", "failed")}
+def _trouble(family: Family, index: int) -> str:
+    total = np.sum(family.present[index])
+    states = {name: getattr(family, name)[index] for name in ("collapsed", "overfitted", "failed")}
     return ", ".join(
         state if jobs.sum() == total else f"{jobs.sum()}/{total} {state}"
         for state, jobs in states.items()
         if jobs.any()
     )
-
-
-def _remarks(families: Sequence[Family], every_lambda: bool, every_interval: bool) -> Iterator[str]:
-    seeds = max(len(family.seeds) for family in families)
-    sizes = {family.setting("gap.n") for family in families}
-    size = sizes.pop() if len(sizes) == 1 else "gap.n"
-    over = "Means over seeds, in nats." if seeds > 1 else "In nats."
-    yield f"{over} gap: how far the risk on {size} test samples can be off."
-    if any(not (it.conditional or it.deterministic) for it in families[:MOST_FAMILIES]):
-        yield "√MI: the root of the paper's bound, which can be far above the information."
-    if any(family.conditional for family in families[:MOST_FAMILIES]):
-        yield "Where the prior sees the label, √MI is of I(X;U|Y), and not the paper's bound."
-    hidden = []
-    if not every_lambda:
-        hidden.append("every λ")
-    if not every_interval:
-        hidden.append("more intervals")
-    if len(families) > MOST_FAMILIES:
-        hidden.append(count(len(families) - MOST_FAMILIES, "more group") + " of models")
-    if hidden:
-        yield f"The report has {', '.join(hidden)}."

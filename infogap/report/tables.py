@@ -1,141 +1,118 @@
-"""The page's tables, as text for the template to escape."""
+"""The page's other tables: the choice of λ, the claim, the data, failures, and every row."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from infogap.report.cells import Cell, Table, by_model
 from infogap.report.choice import choose_lambda, doubt
-from infogap.report.claims import Correlation, rank_gap
-from infogap.report.curves import Curve, Family, grouped, seed_mean
-from infogap.report.estimates import Estimate, estimate, pool_text, risk_change, samples_needed
+from infogap.report.claims import Correlation, Verdict, rank_gap
+from infogap.report.curves import Family, grouped
 from infogap.report.evidence import Evidence
-from infogap.report.wording import MISSING, correlation_text, count, interval_text, number, signed
+from infogap.report.wording import correlation_text, lambda_text, number, printable, some
 from infogap.store.results import NAMING_COLUMNS, Row, table
 
+VERDICT_WORDS = {
+    "holds": "seen here",
+    "weak": "weak here",
+    "fails": "not seen here",
+    "untested": "untested",
+}
+"""No word may read as a verdict on the paper, or on the user's model."""
 _WITHIN_ERROR = "gap within its error"
-_PARTS = ("train", "val", "test")
+_PARTS = {"train": "Training part", "val": "Validation", "test": "Test"}
 _SIZES = ("train_size", "val_size", "test_size")
 _LEADING = (
-    *("status", "collapsed", "overfitted", "accuracy", "risk", "risk_low", "risk_high"),
-    *("gap_quantile", "mi_bound", "mi_bound_of", "samples_needed_low", "samples_needed_high"),
+    *("status", "risk", "risk_low", "risk_high", "accuracy", "collapsed", "overfitted"),
+    *("gap_quantile", "samples_needed_low", "samples_needed_high", "mi_bound", "mi_bound_of"),
 )
-
-
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    small: str = ""
-    """A spread, an interval or a remark, under the text."""
-    tone: str = ""
 
 
 def _correlation(found: Correlation) -> Cell:
     if math.isnan(found.mean):
-        return Cell(MISSING)
+        return Cell()
     low, high = correlation_text(found.low), correlation_text(found.high)
     interval = "in every seed" if low == high else f"{low} to {high}"
     return Cell(correlation_text(found.mean), interval if found.seeds > 1 else "")
 
 
-def ranking_table(evidence: Evidence) -> list[list[Cell]]:
+def _verdict(verdict: Verdict, doubts: dict[str, bool]) -> Cell:
+    return Cell(VERDICT_WORDS[verdict], ", ".join(filter(doubts.get, doubts)), verdict)
+
+
+def _by_family(
+    evidence: Evidence, headings: Sequence[str], lines: Sequence[tuple[Family, list[Cell]]]
+) -> Table:
+    found = grouped(lines, lambda it: it[0]).items()
+    return by_model(headings, [(Cell(evidence.name(f)), [it[1] for it in own]) for f, own in found])
+
+
+def ranking_table(evidence: Evidence) -> Table:
+    """Empty unless some curve tests the claim."""
+    if all(ranking.verdict == "untested" for ranking in evidence.rankings.values()):
+        return Table([], [])
     lines = []
-    for curve, without in evidence.rankings.items():
-        doubts = {"uncertain": not without.settled, "flat gap": without.flat}
-        if without.verdict == "untested":
-            doubts = {_WITHIN_ERROR: without.within_error}
-        doubt = ", ".join(filter(doubts.get, doubts))
-        line = [Cell(curve.family.label), Cell(curve.name)]
-        line.append(Cell(without.verdict, doubt, tone=without.verdict))
-        for ranking in (without, rank_gap(curve, with_collapsed=True)):
-            line += map(_correlation, (ranking.information, ranking.minus_lambda, ranking.risk))
-        lines.append(line)
-    return lines
+    for curve, ranking in evidence.rankings.items():
+        doubts = {"uncertain": not ranking.settled, "flat gap": ranking.flat}
+        if ranking.verdict == "untested":
+            doubts = {_WITHIN_ERROR: ranking.within_error, "too few λ": not ranking.within_error}
+        line = [Cell(curve.name), _verdict(ranking.verdict, doubts)]
+        line += map(_correlation, (ranking.information, ranking.minus_lambda, ranking.risk))
+        with_them = _correlation(rank_gap(curve, with_collapsed=True).information)
+        lines.append((curve.family, [*line, with_them if curve.family.collapsed.any() else Cell()]))
+    headings = ["The claim", "ρ of √MI", "ρ of −λ", "ρ of the risk", "ρ of √MI with collapsed jobs"]
+    return _by_family(evidence, headings, lines)
 
 
-def shift_table(evidence: Evidence) -> list[list[Cell]]:
-    return [
-        [
-            Cell(effect.curve.family.label),
-            Cell(effect.curve.name),
-            Cell(
-                effect.verdict,
-                "" if effect.beyond_error else _WITHIN_ERROR,
-                tone=effect.verdict,
-            ),
-            Cell(f"× {number(effect.gap)}"),
-            Cell(f"× {number(effect.root_information)}"),
-            Cell(str(effect.jobs)),
-        ]
-        for effect in evidence.effects
-    ]
-
-
-def _with_interval(found: Estimate, write: Callable[[float], str] = number) -> Cell:
-    return Cell(write(found.mean), interval_text(found.low, found.high, write))
-
-
-def _test_results(curve: Curve, index: int) -> list[Cell]:
-    baseline, trained = (
-        float(seed_mean(curve.grid(name)[index])) for name in ("baseline_risk", "train_risk")
-    )
-    risk = estimate(curve, index, "risk")
-    risk_cell = _with_interval(risk)
-    if risk.mean >= baseline:
-        risk_cell = Cell(f"† {risk_cell.text}", risk_cell.small, tone="bad")
-    needed = samples_needed(curve, index)
-    return [
-        _with_interval(estimate(curve, index, "accuracy")),
-        risk_cell,
-        _with_interval(risk_change(curve, index), signed),
-        Cell(number(baseline)),
-        _with_interval(estimate(curve, index, "gap_quantile")),
-        Cell(MISSING) if needed is None else Cell(*needed.texts()),
-        _with_interval(Estimate(*(value - trained for value in astuple(risk))), signed),
-    ]
-
-
-def choice_table(families: Sequence[Family]) -> list[list[Cell]]:
+def shift_table(evidence: Evidence) -> Table:
+    """Empty unless some shift tests the claim."""
+    if all(effect.verdict == "untested" for effect in evidence.effects):
+        return Table([], [])
     lines = []
-    for family in (family for family in families if family.has_lambda):
-        choice = choose_lambda(family)
+    for it in evidence.effects:
+        verdict = _verdict(it.verdict, {_WITHIN_ERROR: not it.beyond_error})
+        factors = [Cell(f"× {number(factor)}") for factor in (it.gap, it.root_information)]
+        lines.append(
+            (it.curve.family, [Cell(it.curve.name), verdict, *factors, Cell(str(it.jobs))])
+        )
+    return _by_family(evidence, ["The claim", "Gap", "√MI", "Jobs"], lines)
+
+
+def choice_table(evidence: Evidence) -> Table:
+    """Empty if the validation set had nothing to choose."""
+    lines = []
+    for model in evidence.models:
+        family, choice = model.family, choose_lambda(model.family)
+        if math.isnan(risk := model.mean("val_risk")):
+            continue
+        value, others = Cell(family.lambda_name(model.index) if family.has_lambda else ""), Cell()
         if choice.index is None:
-            lines.append([Cell(family.label), Cell("none", choice.remark), Cell(MISSING)])
-            continue
-        remarks = [choice.remark, "overfitted" * bool(family.overfitted[choice.index].any())]
-        value = Cell(family.lambda_name(choice.index), ", ".join(filter(None, remarks)))
-        clear = "is better than every other usable one" if len(family.lambdas) > 1 else MISSING
-        lines.append([Cell(family.label), value, Cell(doubt(family) or clear)])
-    return lines
+            others = Cell(f"cannot be recommended: {choice.remark}")
+        elif len(family.lambdas) > 1:
+            value = Cell(value.text, choice.remark)
+            others = Cell(doubt(family) or "is better than every other usable one")
+        lines.append([Cell(evidence.name(family)), value, Cell(number(risk)), others])
+    if all(len(it.family.lambdas) == 1 for it in evidence.models) and len(lines) == len(
+        evidence.best
+    ):
+        lines = []
+    return Table(["Model", "λ", "Validation risk", "This λ"], lines).without_empty_columns()
 
 
-def chosen_table(families: Sequence[Family]) -> list[list[Cell]]:
+def data_table(rows: Sequence[Row]) -> Table:
+    sizes = grouped(rows, lambda row: (row.settings["dataset"], len(row.data["classes"])))
     lines = []
-    for family in families:
-        if (index := choose_lambda(family).index) is None:
-            continue
-        which = f"λ = {family.lambda_name(index)}" if family.has_lambda else "deterministic"
-        first = Cell(family.label, f"{which}, {count(int(family.present[index].sum()), 'seed')}")
-        for curve in family.curves:
-            rows = curve.rows_at(index)
-            name = Cell(curve.name, pool_text(rows[0].measures) if rows else "")
-            lines.append([first, name, *_test_results(curve, index)])
-            first = Cell("")
-    return lines
+    for (name, classes), group in sizes.items():
+        each = [sorted({row.settings[size] for row in group}) for size in _SIZES]
+        texts = [name, str(classes), *("; ".join(f"{it:,}" for it in size) for size in each)]
+        lines.append(list(map(Cell, texts)))
+    return Table(["Data set", "Classes", "Training", "Validation", "Test"], lines)
 
 
-def data_table(rows: Sequence[Row]) -> list[list[Cell]]:
-    found = dict.fromkeys(
-        (row.settings["dataset"], len(row.data["classes"]), *map(row.settings.get, _SIZES))
-        for row in rows
-    )
-    return [[Cell(str(value)) for value in line] for line in found]
-
-
-def class_tables(rows: Sequence[Row]) -> list[tuple[str, list[list[Cell]]]]:
+def class_tables(rows: Sequence[Row]) -> list[tuple[str, Table]]:
     """Each data set's classes, with their counts. Folders of the first release hold none."""
     tables = []
     by_data = grouped(rows, lambda row: (row.settings["dataset"], *row.data["classes"]))
@@ -143,19 +120,31 @@ def class_tables(rows: Sequence[Row]) -> list[tuple[str, list[list[Cell]]]]:
         stored = [row.data["class_counts"] for row in group if "class_counts" in row.data]
         distinct: dict[str, dict[str, list[int]]] = {str(counts): counts for counts in stored}
         for counts in distinct.values() or [{}]:
-            columns = [
-                [f"{n:,}" for n in counts.get(part) or []] or [MISSING] * len(classes)
-                for part in _PARTS
-            ]
-            lines = zip(map(str, classes), *columns, strict=True)
-            tables.append((name, [list(map(Cell, line)) for line in lines]))
+            parts = [part for part in _PARTS if any(counts.get(part, ()))]
+            columns = [[f"{n:,}" for n in counts[part]] for part in parts]
+            lines = [list(map(Cell, it)) for it in zip(map(str, classes), *columns, strict=True)]
+            tables.append((name, Table(["Class", *(_PARTS[part] for part in parts)], lines)))
     return tables
 
 
-def failures(rows: Sequence[Row]) -> dict[str, list[str]]:
-    """The jobs that failed, by cause."""
-    causes = grouped((row for row in rows if row.failure), lambda row: str(row.failure))
-    return {cause: sorted({row.job.id for row in group}) for cause, group in causes.items()}
+def failures(families: Sequence[Family]) -> dict[str, list[str]]:
+    """By cause, each job that failed, with the settings that set it apart."""
+    found: dict[str, list[str]] = {}
+    for family in families:
+        for rows in grouped(family.rows, lambda row: row.job.id).values():
+            for cause, failed in grouped(rows, lambda row: row.failure).items():
+                if cause:
+                    shifts = [row.settings["shift"] for row in failed if len(failed) < len(rows)]
+                    found.setdefault(cause, []).append(_job_name(family, failed[0], shifts))
+    return found
+
+
+def _job_name(family: Family, row: Row, shifts: Sequence[str]) -> str:
+    encoder, dataset = family.parts[:2]
+    settings = [*family.differences, f"lambda={lambda_text(row.settings['lambda'])}"]
+    settings += [f"seed={row.settings['seed']}", *[f"under {some(shifts)}"] * bool(shifts)]
+    place = "/".join(filter(None, [row.origins.get("folder"), "jobs", row.job.id]))
+    return printable(f"{encoder} on {dataset}, {', '.join(settings)} ({place})")
 
 
 def results_table(
@@ -163,8 +152,10 @@ def results_table(
 ) -> tuple[list[str], list[list[Any]]]:
     """The columns of results.csv, the most wanted first, and lines of values that JSON can hold."""
     frame = table(rows)
-    swept = {name for family in families for name in family.varied}
-    naming = [*NAMING_COLUMNS, *(name for name in frame.columns if name in swept)]
+    swept = {name for family in families for name in family.varied} | {"test_data"}
+    if any("folder" in row.origins for row in rows):
+        frame["folder"] = [row.origins["folder"] for row in rows]
+    naming = [*frame.filter(["folder"]), *NAMING_COLUMNS, *(it for it in frame if it in swept)]
     columns = list(dict.fromkeys([*naming, *_LEADING, *frame.columns[1:], "job"]))
     lines = frame[columns].astype(object).itertuples(index=False)
     return columns, [[_json_value(value) for value in line] for line in lines]

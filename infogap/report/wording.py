@@ -20,6 +20,24 @@ def rough(value: float) -> str:
     return number(value, 2)
 
 
+def percent(part: float) -> str:
+    """A second decimal where the first would hide the few errors that there are."""
+    return f"{part:.{2 if 0.995 < part < 1 else 1}%}".replace("100.0%", "100%")
+
+
+def against_guessing(low: float, high: float) -> str:
+    """The verdict on a model, from the interval of its risk minus the risk of guessing."""
+    return "beats" if high < 0 else "does worse than" if low > 0 else "is not shown to beat"
+
+
+def share(part: int, whole: int, noun: str) -> str:
+    if whole == 1 and part == 1:
+        return f"the one {noun}"
+    if whole == part == 2:
+        return f"both {noun}s"
+    return f"all {count(whole, noun)}" if part == whole else f"{part} of {count(whole, noun)}"
+
+
 def lambda_text(value: float) -> str:
     return _short_exponent(f"{value:.3g}")
 
@@ -49,10 +67,10 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
-def some(items: Sequence[str], limit: int = 3) -> str:
+def some(items: Sequence[str], limit: int = 3, between: str = "; ") -> str:
     """The first few items, and how many more there are."""
     more = [f"and {len(items) - limit} more"] if len(items) > limit else []
-    return "; ".join([*items[:limit], *more])
+    return between.join([*items[:limit], *more])
 
 
 def signed(value: float) -> str:
@@ -70,3 +88,8 @@ def level_text(deltas: set[float]) -> str:
 def span(values: Sequence[float], write: Callable[[float], str] = rough) -> str:
     """``0.86 to 1.0``, or one number where both ends read the same."""
     return " to ".join(dict.fromkeys((write(min(values)), write(max(values)))))
+
+
+def setting_text(name: str, values: set[float]) -> str:
+    """A setting's value, or its name where the rows differ in it."""
+    return f"{min(values):g}" if len(values) == 1 else name

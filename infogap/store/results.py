@@ -224,6 +224,7 @@ def _records(
         {"job": row.job.id, "status": "failed" if row.failure else "ok", "failure": row.failure}
         | row.settings
         | row.fingerprints
+        | row.origins
         | row.measures
         for row in rows
     ]
@@ -252,8 +253,27 @@ def write_results(folder: OutputFolder, rows: Sequence[Row]) -> Path:
     return folder.write_table(csv_content(*_records(rows, folder)))
 
 
+def joint_table(rows: Sequence[Row]) -> bytes:
+    """As ``results.csv``. The rows of several folders start with their ``folder``."""
+    columns, records = _records(rows)
+    return csv_content(["folder"] * any("folder" in it for it in records) + columns, records)
+
+
 def read_results(output_dir: str | os.PathLike[str]) -> pd.DataFrame:
-    """A sweep's table, with the columns of ``results.csv``. It also reads a running sweep."""
+    """Read a sweep's results, even while it is running.
+
+    Args:
+        output_dir: The sweep's output folder.
+
+    Returns:
+        A row for each job and shift, with the columns of `results.csv`. A number that does not
+        exist is NaN.
+
+    Examples:
+        >>> results = infogap.read_results("outputs/demo")
+        >>> results[results["shift"] == "clean"].encoder.tolist()
+        ['lognormal', 'rbm', 'vae']
+    """
     folder = OutputFolder.open(output_dir)
     return _frame(*_records(read_rows([folder]), folder))
 
@@ -261,9 +281,23 @@ def read_results(output_dir: str | os.PathLike[str]) -> pd.DataFrame:
 def read_losses(
     output_dir: str | os.PathLike[str], job: str, shift: str, test_data: str | None = None
 ) -> "pd.Series[float]":
-    """Each test sample's loss under a shift, indexed by its file name, row or position.
+    """Read one job's loss on each test sample.
 
-    ``test_data`` picks one of several test sets that were measured under the same name.
+    Args:
+        output_dir: The sweep's output folder.
+        job: A value of the results' `job` column.
+        shift: A value of their `shift` column, such as `clean`.
+        test_data: A value of their `test_data` column. Needed only if the job was measured on
+            several test sets under the same name.
+
+    Returns:
+        The cross-entropies in nats, indexed by each sample's file name, row or position.
+
+    Examples:
+        >>> row = infogap.read_results("outputs/demo").iloc[0]
+        >>> losses = infogap.read_losses("outputs/demo", row.job, row["shift"])
+        >>> bool(np.isclose(losses.mean(), row.risk)), len(losses)
+        (True, 60)
     """
     return _find_row(output_dir, job, shift, test_data).losses()
 
@@ -271,9 +305,23 @@ def read_losses(
 def read_samples(
     output_dir: str | os.PathLike[str], job: str, shift: str, test_data: str | None = None
 ) -> pd.DataFrame:
-    """Each test sample's ``loss``, whether it was ``correct``, and its ``group`` if it has one.
+    """Read how one job did on each test sample.
 
-    The arguments and the index are those of `read_losses`.
+    Args:
+        output_dir, job, shift, test_data: As for `read_losses`.
+
+    Returns:
+        Each sample's `loss`, whether it was `correct`, and its `group` if the data have groups.
+        The index is that of `read_losses`.
+
+    Raises:
+        InputError: If version 0.1.0 measured the job, which stored only the losses.
+
+    Examples:
+        >>> job = infogap.read_results("outputs/digits").job[0]
+        >>> samples = infogap.read_samples("outputs/digits", job, "clean")
+        >>> float(samples.correct.mean())
+        0.95
     """
     row = _find_row(output_dir, job, shift, test_data)
     if "correct" not in (samples := row.samples()):
@@ -282,7 +330,22 @@ def read_samples(
 
 
 def read_validation(output_dir: str | os.PathLike[str], job: str) -> pd.DataFrame:
-    """Like `read_samples`, for the validation set."""
+    """Read how one job did on each validation sample, to choose between jobs.
+
+    Args:
+        output_dir, job: As for `read_losses`.
+
+    Returns:
+        The columns of `read_samples`, indexed by sample.
+
+    Raises:
+        InputError: If the job has no validation set, or version 0.1.0 measured it.
+
+    Examples:
+        >>> job = infogap.read_results("outputs/digits").job[0]
+        >>> round(float(infogap.read_validation("outputs/digits", job).loss.mean()), 2)
+        0.3
+    """
     folder = OutputFolder.open(output_dir).find_job(job)
     if (scores := folder.validation()) is not None:
         return _samples(scores)

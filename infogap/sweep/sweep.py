@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,12 +16,12 @@ from infogap.data.module import ShiftedData
 from infogap.processes import Interrupted
 from infogap.report.build import main_figures, write_report
 from infogap.report.render.warming import warm_up_drawing
-from infogap.report.summary import print_summary
+from infogap.report.summary import print_failures, print_summary
 from infogap.report.tracking.choice import chosen_loggers
 from infogap.report.tracking.lightning import check_logger
 from infogap.report.wording import printable, shorten
 from infogap.store.folder import OutputFolder
-from infogap.store.results import Row, read_rows, write_results
+from infogap.store.results import read_rows, write_results
 from infogap.sweep.config.grid import Variant
 from infogap.sweep.config.output_dir import output_path
 from infogap.sweep.launch import watch
@@ -127,7 +127,7 @@ class Sweep:
         files = [("Results", write_results(folder, rows))]
         own = [row for row in rows if row.id in self.asked]
         print_summary(own, out)
-        _print_failures(own)
+        print_failures(own, console(stderr=True))
         if self._report or any(folder.path.glob("report*.html")):
             report = write_report([folder], rows=rows)
             files += [*(("Figure", path) for path in main_figures(folder)), ("Report", report)]
@@ -182,20 +182,6 @@ def _class_lines(data: ShiftedData) -> str:
             lines.append("   ")
         lines[-1] += f" {entry}"
     return "\n".join(lines).removesuffix(",") + "."
-
-
-def _print_failures(rows: list[Row]) -> None:
-    by_cause: dict[str, dict[str, Row]] = defaultdict(dict)
-    for row in rows:
-        if row.failure:
-            by_cause[row.failure].setdefault(row.job.id, row)
-    out = console(stderr=True)
-    for cause, failed in by_cause.items():
-        out.print(f"Failed: {cause}")
-        for job, row in failed.items():
-            out.print(
-                "  {} ({dataset}, lambda={lambda:g}, seed={seed})".format(job, **row.settings)
-            )
 
 
 def _as_argument(output_dir: Path) -> str:

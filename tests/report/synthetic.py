@@ -6,10 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
+from infogap.report.claim_findings import claim_findings
+from infogap.report.evidence import Evidence
+from infogap.report.findings import answers
+from infogap.report.findings import notes as notes_on
 from infogap.store.folder import OutputFolder
 from infogap.store.identity import identity
 
 POOL = 400
+
+
+def sentences(families):
+    evidence = Evidence(families)
+    found = [*answers(evidence), *notes_on(evidence), *claim_findings(evidence)]
+    return " ".join(f"{it.headline} {it.detail}" for it in found)
 
 
 def plausible(settings):
@@ -52,6 +62,8 @@ def make_sweep(
     notes=(),
     epochs=10,
     class_counts=None,
+    source=(),
+    fingerprints=(),
 ) -> OutputFolder:
     """``results(settings)`` gives a row's measures, a cause of failure, or None if unfinished."""
     folder = OutputFolder(path)
@@ -63,12 +75,12 @@ def make_sweep(
             settings |= {"encoder.hidden": f"[{len(encoder)}]"} | extra
             data = {"label": dataset, "classes": list("0123456789"), "notes": list(notes)}
             data |= {"class_counts": class_counts} if class_counts else {}
-            _write_job(folder, settings, data, shifts, results, images)
+            _write_job(folder, settings, data, shifts, results, images, source, dict(fingerprints))
     return folder
 
 
-def _write_job(folder, settings, data, shifts, results, images):
-    job = folder.job(identity(settings["encoder"], settings))
+def _write_job(folder, settings, data, shifts, results, images, source, fingerprints):
+    job = folder.job(identity(settings["encoder"], settings | fingerprints))
     measuring = {"test_size": POOL, "gap.n": 100, "gap.delta": 0.05, "gap.tolerance": 0.05}
     measuring |= {"measure.draws": 128, "measure.information_samples": 10_000}
     rows = {
@@ -78,9 +90,9 @@ def _write_job(folder, settings, data, shifts, results, images):
         }
         for shift in shifts
     }
-    resolved = settings | {"dataset": {}, "data_dir": "/home/someone/data"}
-    config = {"settings": settings, "fingerprints": {}, "encoder": {}, "data": data, "rows": rows}
-    job.write_config(config | {"objective": {}, "resolved": resolved})
+    resolved = settings | {"dataset": dict(source), "data_dir": "/home/someone/data"}
+    config = {"settings": settings, "fingerprints": fingerprints, "data": data, "rows": rows}
+    job.write_config(config | {"encoder": {}, "objective": {}, "resolved": resolved})
     for name, asked in rows.items():
         measures = results(settings | asked["settings"])
         if isinstance(measures, str):
@@ -115,13 +127,15 @@ def _write_row(job, name, settings, measures):
         if summary["val_risk"] is not None:  # unless given, every sample agrees on the best λ
             losses = measures.get("val_losses", np.full(POOL, summary["val_risk"]))
             groups = {"groups": measures["val_groups"]} if "val_groups" in measures else {}
-            job.write_validation({"losses": losses, "samples": np.arange(len(losses))} | groups)
+            scores = {"losses": losses, "correct": losses < 1, "samples": np.arange(len(losses))}
+            job.write_validation(scores | groups)
     for key in ("curves", "val_losses", "val_groups"):
         measures.pop(key, None)
     details = {"information": {"label_entropy": math.log(10)}} | measures.pop("details", {})
     # Exp(1) losses have a gap quantile of 0.1955 at n = 100, so these have the one that is stated.
     losses = -np.log((np.arange(POOL) + 0.5) / POOL) * measures.get("gap_quantile", 1) / 0.1955
     scores = measures.pop("scores", {"losses": losses + measures.get("risk", 0)})
+    scores.setdefault("correct", np.arange(POOL) < POOL * measures.get("accuracy", 0))
     ends = {
         f"{column}_{end}": measures[column] * factor
         for column in ("risk", "accuracy")

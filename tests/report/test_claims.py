@@ -7,14 +7,13 @@ import pytest
 from scipy import stats
 
 from infogap.report.choice import choose_lambda
-from infogap.report.claims import none_beats_baseline, rank_gap, shift_effects, spearman
+from infogap.report.claims import rank_gap, shift_effects, spearman
 from infogap.report.curves import families_of
 from infogap.report.estimates import samples_needed
-from infogap.report.evidence import gather_evidence
-from infogap.report.findings import findings
-from infogap.report.tables import ranking_table
+from infogap.report.evidence import Evidence
+from infogap.report.tables import choice_table, ranking_table
 from infogap.store.results import read_rows
-from tests.report.synthetic import make_sweep, plausible
+from tests.report.synthetic import make_sweep, plausible, sentences
 
 LAMBDAS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 
@@ -37,10 +36,6 @@ def sweep(tmp_path):
 
 def by_lambda(**columns):
     return lambda s: {name: column[LAMBDAS.index(s["lambda"])] for name, column in columns.items()}
-
-
-def sentences(families):
-    return " ".join(f"{f.headline} {f.detail}" for f in findings(gather_evidence(families)))
 
 
 def test_spearman_is_scipys_with_ties_and_holes():
@@ -76,7 +71,7 @@ def test_a_collapsed_job_cannot_rescue_the_claim(sweep):
     curve = families[0].curves[0]
     assert rank_gap(curve, with_collapsed=True).information.mean == pytest.approx(0)
     assert rank_gap(curve, with_collapsed=False).information.mean == pytest.approx(-1)
-    assert "The paper's claim fails for vae (ρ = −1.00, a flat gap)" in sentences(families)
+    assert "It does not rank it for vae (ρ = −1.00, a flat gap)" in sentences(families)
     assert "3 of 15 jobs collapsed" in sentences(families)
 
 
@@ -89,7 +84,7 @@ def test_information_is_credited_only_where_it_beats_lambda(sweep):
     assert "√MI ranks it better than plain −λ in the one curve" in sentences([vae])
     assert "Its ρ is higher by 1.80." in sentences([vae])  # −λ has -0.8, without λ = 1
     assert "Plain −λ ranks it at least as well in the one curve" in sentences([rbm])
-    assert "√MI ranks the gap well in both curves" in sentences([vae, rbm])
+    assert "In these runs, √MI ranks the gap along λ in both curves" in sentences([vae, rbm])
 
 
 def test_information_gets_no_credit_for_being_less_wrong_than_lambda(sweep):
@@ -108,12 +103,19 @@ def test_a_flat_gap_is_named_where_the_claim_holds(sweep):
 def test_a_gap_that_stays_within_its_error_tests_nothing(sweep, information):
     # Only the collapsed job's gap differs.
     steady = by_lambda(gap_quantile=[0.0842, 0.0841, 0.084, 0.0835, 0.001], mi_bound=information)
-    evidence = gather_evidence(sweep(steady, lambdas=LAMBDAS, shifts=["clean"]))
-    ((_, _, verdict, rho, *_),) = ranking_table(evidence)
-    assert (verdict.text, verdict.small) == ("untested", "gap within its error")
-    assert rho.text.endswith("1.00")
-    assert not {"holds", "fails"} & {finding.tone for finding in findings(evidence)}
-    assert "does not move beyond its own error for vae" in sentences(evidence.families)
+    evidence = Evidence(sweep(steady, lambdas=LAMBDAS, shifts=["clean"]))
+    (ranking,) = evidence.rankings.values()
+    assert (ranking.verdict, abs(ranking.information.mean)) == ("untested", pytest.approx(1))
+    assert not ranking_table(evidence)
+    assert "√MI" not in sentences(evidence.families)
+
+
+def test_a_curve_that_tests_nothing_is_named_beside_those_that_do(sweep):
+    families = sweep(lambda s: {"gap_quantile": 0.2} if s["shift"] != "clean" else {})
+    _, clean, shifted = ranking_table(Evidence(families)).lines
+    assert clean[1].text == "seen here"
+    assert (shifted[1].text, shifted[1].small) == ("untested", "gap within its error")
+    assert "does not move beyond its own error for vae, rotate_translate" in sentences(families)
 
 
 def test_a_model_that_memorises_stays_in_the_verdicts(sweep):
@@ -132,7 +134,7 @@ def test_a_shift_tests_nothing_within_the_gaps_intervals(sweep, reach, verdict):
     families = sweep(moved)
     (effect,) = shift_effects(families[0])
     assert effect.verdict == verdict
-    assert ("do not test the claim" in sentences(families)) == (verdict == "untested")
+    assert ("misses a shift" in sentences(families)) == (verdict == "fails")
 
 
 def test_one_seed_is_never_certain(sweep):
@@ -144,12 +146,12 @@ def test_one_seed_is_never_certain(sweep):
 @pytest.mark.parametrize(
     ("gap", "root", "verdict", "said"),
     [
-        (3, 0.5, "fails", "the claim fails in the one case"),
-        (3, 1.2, "weak", "lags the gap"),
-        (3, 2.5, "holds", "moves with the gap"),
-        (0.5, 0.5, "holds", "moves with the gap"),
-        (0.5, 2, "fails", "the claim fails"),
-        (1.1, 0.5, "untested", "hardly move the gap"),
+        (3, 0.5, "fails", "misses a shift in the one case"),
+        (3, 1.2, "weak", "lags behind a shift"),
+        (3, 2.5, "holds", "follows a shift"),
+        (0.5, 0.5, "holds", "follows a shift"),
+        (0.5, 2, "fails", "misses a shift"),
+        (1.1, 0.5, "untested", None),
     ],
 )
 def test_a_shifts_effect_is_measured_model_by_model(sweep, gap, root, verdict, said):
@@ -161,7 +163,7 @@ def test_a_shifts_effect_is_measured_model_by_model(sweep, gap, root, verdict, s
     (effect,) = shift_effects(families[0])
     assert (effect.gap, effect.root_information, effect.jobs) == pytest.approx((gap, root, 12))
     assert effect.verdict == verdict
-    assert said in sentences(families)
+    assert said in sentences(families) if said else "shift multiplies" not in sentences(families)
 
 
 def test_lambda_is_chosen_on_validation_among_sound_jobs(sweep):
@@ -177,8 +179,7 @@ def test_lambda_is_chosen_on_validation_among_sound_jobs(sweep):
     # 1 collapsed, 0.1 failed once, 1e-4 is best only on the test set, and the tie goes up.
     assert families[0].lambdas[choose_lambda(families[0]).index] == 1e-2
     assert samples_needed(families[0].curves[0], 2).samples == (900, 3000)
-    assert "Its pick is λ = 0.01 for vae" in sentences(families)
-    assert "900 to 3,000 test samples for a gap of 0.05" in sentences(families)
+    assert [model.index for model in Evidence(families).best] == [2]
     assert "1 of 15 jobs failed" in sentences(families)
 
 
@@ -189,15 +190,11 @@ def test_lambda_is_chosen_on_validation_among_sound_jobs(sweep):
 def test_no_lambda_is_recommended_without_grounds(sweep, change, reason):
     families = sweep(lambda settings: change)
     assert choose_lambda(families[0]).index is None
-    assert reason in sentences(families)
-    assert "chooses" not in sentences(families)
+    assert reason in sentences(families) + str(choice_table(Evidence(families)))
 
 
-def test_a_collapsed_model_does_not_count_as_beating_the_baseline(sweep):
-    families = sweep(lambda s: {"risk": 2.3} if s["lambda"] == 1 else {}, lambdas=LAMBDAS)
-    assert [none_beats_baseline(curve) for curve in families[0].curves] == [False, True]
-    assert "at least as well for vae, rotate_translate" in sentences(families)
-    assert "The paper's bound is 4.0 times" in sentences(families)
+def test_the_bounds_slack_is_the_median_ratio(sweep):
+    assert "The paper's bound is 4.0 times" in sentences(sweep())
 
 
 def test_swept_settings_split_the_curves_and_implied_ones_stay_out_of_labels(sweep):

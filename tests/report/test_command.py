@@ -35,7 +35,7 @@ def test_one_job_gets_a_whole_report_without_pytorch(tmp_path):
     ended = subprocess.run(command, capture_output=True, text=True, check=True)
     assert [line for line in ended.stderr.splitlines() if not line.startswith("import time")] == []
     assert not re.search(r"\| +torch$", ended.stderr, re.MULTILINE)
-    assert "Only one λ was tried" in (tmp_path / "report.html").read_text()
+    assert "On digits, vae beats guessing." in (tmp_path / "report.html").read_text()
     pictures = list(tmp_path.glob("figures/*.png"))
     assert tmp_path / "figures/gap_and_information.png" in pictures
     for picture in pictures:
@@ -90,7 +90,7 @@ def test_a_users_page_and_figures_are_kept_and_ours_go_beside_them(tmp_path, cap
     assert main(arguments) == 0
     assert {file: file.read_bytes() for file in own} == own
     assert len(list(paper.glob("figures/*_infogap.p??"))) == 4
-    assert len(list(paper.rglob("*.*"))) == len(own) + 4 + 2  # with our page and the checksums
+    assert len(list(paper.rglob("*.*"))) == len(own) + 4 + 5  # page, tables, checksums
     page, printed = (paper / "report_infogap.html").read_text(), capsys.readouterr()
     assert "figures/gap_and_information_infogap.pdf" in page
     assert base64.b64encode(b"private").decode() not in page

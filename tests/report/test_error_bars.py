@@ -1,20 +1,17 @@
 """The report's intervals and its choice of λ, on made-up losses whose truth is known."""
 
-import io
 import json
 
 import numpy as np
 import pytest
-from rich.console import Console
 from scipy import stats
 
-from infogap.cli.configs import CONF_DIR
 from infogap.report import build
 from infogap.report.choice import choose_lambda, doubt
 from infogap.report.curves import families_of
-from infogap.report.estimates import BUILT_IN_SHIFTS, risk_change
-from infogap.report.summary import print_summary
-from infogap.report.tables import chosen_table
+from infogap.report.estimates import risk_change
+from infogap.report.evidence import Evidence
+from infogap.report.model_tables import main_table
 from infogap.report.tracking.contents import job_run
 from infogap.store.results import read_rows
 from infogap.store.warning import StoreWarning
@@ -62,7 +59,7 @@ def test_the_interval_under_a_risk_is_its_test_error_and_not_the_seeds_spread(tm
     def change(settings):
         return {"risk": 1 + settings["seed"] / 100, "risk_low": 0.4, "risk_high": 1.9}
 
-    ((_, _, _, risk, *_),) = chosen_table([family_of(tmp_path, change, shifts=["clean"])])
+    ((_, risk, *_),) = main_table(Evidence([family_of(tmp_path, change, shifts=["clean"])])).lines
     assert (risk.text, risk.small) == ("1.01", "0.400 to 1.90")
 
 
@@ -84,16 +81,17 @@ def test_a_change_of_risk_is_paired_only_on_the_same_samples(tmp_path, same_grou
 
 
 @pytest.mark.parametrize(
-    ("shift", "listed", "paired"),
+    ("shift", "listed", "released", "paired"),
     [
-        ("mine:2", True, True),
-        ("south", True, False),
-        ("south+noise", True, False),
-        ("new", False, False),
+        ("mine:2", False, False, True),
+        ("south", True, False, False),
+        ("south+noise", True, False, False),
+        ("mine:2", True, True, True),
+        ("new", False, True, False),  # which may be a site of a later sweep
     ],
 )
 def test_another_site_is_not_paired_though_its_rows_are_numbered_alike(
-    tmp_path, shift, listed, paired
+    tmp_path, shift, listed, released, paired
 ):
     before, after = np.sort(SPREAD), np.sort(np.random.default_rng(1).exponential(size=POOL))
 
@@ -105,26 +103,11 @@ def test_another_site_is_not_paired_though_its_rows_are_numbered_alike(
     file = family.rows[0].job.path / "config.json"
     resolved = {"shifts": [shift] * listed, "dataset": {"shifted": {"south": "south.npz"}}}
     file.write_text(json.dumps(json.loads(file.read_text()) | {"resolved": resolved}))
+    for row in file.parent.glob("rows/*.json") if released else ():
+        row.write_text(row.read_text().replace('"revision"', '"unknown"'))
     found = risk_change(family.curve(shift), 0)
     low, high = stats.ttest_ind(after, before).confidence_interval()
     assert (found.high - found.low < high - low) == paired
-
-
-def test_the_report_knows_every_built_in_shift():
-    assert set(BUILT_IN_SHIFTS) == {file.stem for file in CONF_DIR.glob("shift/*.yaml")}
-
-
-def test_the_terminal_shows_every_site_and_says_where_guessing_does_as_well(tmp_path):
-    risks = {"clean": 0.5, "north": 0.9, "east": 2.25, "south": 3.0}
-    folder = make_sweep(
-        tmp_path, lambda s: plausible(s) | {"risk": risks[s["shift"]]}, shifts=risks
-    )
-    screen = io.StringIO()
-    print_summary(read_rows([folder]), Console(file=screen, soft_wrap=True))
-    lines = screen.getvalue().splitlines()
-    assert "3.00 [2.70, 3.15]    +2.50 [" in next(it for it in lines if it.startswith("  south"))
-    assert "No model beats guessing the class frequencies on: south." in lines
-    assert "No model beats guessing by more than its test error on: east." in lines
 
 
 def test_a_conditional_bound_stays_out_of_the_shared_panel(tmp_path):

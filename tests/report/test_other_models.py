@@ -13,12 +13,11 @@ from infogap.report import build
 from infogap.report.__main__ import main
 from infogap.report.charts.catalogue import plan_figures
 from infogap.report.curves import families_of
-from infogap.report.evidence import gather_evidence
-from infogap.report.findings import findings
+from infogap.report.evidence import Evidence
 from infogap.report.summary import print_summary
 from infogap.report.tables import class_tables, ranking_table
 from infogap.store.results import read_rows, table
-from tests.report.synthetic import make_sweep, plausible
+from tests.report.synthetic import make_sweep, plausible, sentences
 
 EPOCHS = [1, 2, 3, 4]
 VALIDATION = {"val_risk": [None, 0.5, None, 0.7], "val_accuracy": [None, 0.8, None, 0.75]}
@@ -56,7 +55,7 @@ def shown(folder):
     """The findings, the figures and the terminal's lines."""
     rows, screen = read_rows([folder]), io.StringIO()
     families = families_of(rows)
-    said = " ".join(f"{f.headline} {f.detail}" for f in findings(gather_evidence(families)))
+    said = sentences(families)
     print_summary(rows, Console(file=screen, soft_wrap=True))
     charts = {plan.name: plan.page(1) for plan in plan_figures(families)}
     return said, charts, screen.getvalue().splitlines()
@@ -64,24 +63,23 @@ def shown(folder):
 
 def test_a_deterministic_model_alone_has_no_lambda_and_no_claim(tmp_path, monkeypatch):
     said, charts, lines = shown(folder := plain(tmp_path))
-    assert re.search(r"plain \(test risk [^)]*accuracy 0.950", said)
-    assert "No model beats guessing in 1 of 2 curves" in said
-    assert "λ" not in said
+    assert "On digits, plain beats guessing. Its accuracy is 95.0%" in said
+    assert "It does worse than guessing on rotate_translate" in said
+    assert "λ" not in said + "".join(lines)
     assert not {"gap_and_information", "gap_against_information"} & set(charts)
     assert len(charts["measures_over_epochs"].rows[0][0].plots) == 1
-    assert lines[3].split()[::4] == ["–", "–", "–"]
     monkeypatch.setattr(build, "plan_figures", lambda families: [])
     page = build.write_report([folder]).read_text()
-    assert "Which λ" not in page
+    assert not re.search("λ|√MI|paper|–", page[page.index("<main>") : page.index('id="data"')])
     assert all(f'id="{section}"' in page for section in re.findall('href="#(.*?)"', page))
 
 
 def test_a_deterministic_model_leaves_the_verdicts_of_the_others_as_they_were(tmp_path):
-    before = ranking_table(gather_evidence(families_of(read_rows([make_sweep(tmp_path)]))))
+    before = ranking_table(Evidence(families_of(read_rows([make_sweep(tmp_path)]))))
     said, charts, _ = shown(folder := plain(tmp_path))
-    assert ranking_table(gather_evidence(families_of(read_rows([folder])))) == before
+    assert ranking_table(Evidence(families_of(read_rows([folder])))) == before
     assert "too few" not in said
-    assert "plain (test risk" in said
+    assert "runner-up (plain)" in said
     assert [panel.title[0] for panel in charts["gap_against_n"].rows[0]] == ["vae", "plain"]
 
 
@@ -105,7 +103,7 @@ def test_a_conditional_bound_is_never_shown_as_the_papers(tmp_path):
     assert "times our upper estimate" not in said
     assert "paper_figure_2" not in charts
     assert "paper's bound" not in repr([chart.rows for chart in charts.values()])
-    assert lines[2] == "vae on mnist, bound on I(X;U|Y)"
+    assert "vae on mnist, bound on I(X;U|Y)" in lines
 
 
 def test_a_setting_that_some_rows_lack_keeps_the_models_apart(tmp_path):
@@ -121,20 +119,26 @@ def test_a_setting_that_some_rows_lack_keeps_the_models_apart(tmp_path):
 
 def test_the_summary_says_that_the_chosen_model_overfitted(tmp_path):
     lines = shown(make_sweep(tmp_path, lambda s: plausible(s) | {"val_risk": 9.0}))[2]
-    assert [line.split()[-1] for line in lines[5:8]] == ["overfitted", "chosen", "overfitted"]
+    first = lines.index("vae on digits") + 3
+    assert [line.split()[-1] for line in lines[first : first + 3]] == [
+        "overfitted",
+        "chosen",
+        "overfitted",
+    ]
     assert max(map(len, lines)) <= 80
 
 
 @pytest.mark.parametrize(
     ("counts", "last"),
     [
-        ({"train": range(991, 1001), "val": [], "test": range(10)}, ["9", "1,000", "–", "9"]),
-        (None, ["9", "–", "–", "–"]),
+        ({"train": range(991, 1001), "val": [], "test": range(10)}, ["9", "1,000", "9"]),
+        (None, ["9"]),
     ],
 )
 def test_the_classes_are_listed_with_their_counts(tmp_path, counts, last):
     counts = counts and {part: list(each) for part, each in counts.items()}
-    ((name, lines),) = class_tables(read_rows([plain(tmp_path, class_counts=counts)]))
+    ((name, found),) = class_tables(read_rows([plain(tmp_path, class_counts=counts)]))
+    lines = found.lines
     assert (name, len(lines), [cell.text for cell in lines[-1]]) == ("digits", 10, last)
 
 
@@ -143,8 +147,7 @@ def test_the_pages_command_works_as_printed(tmp_path, monkeypatch):
     folder = plain(tmp_path / "Ann's runs", more=more, seeds=[0], shifts=["clean"], images=False)
     monkeypatch.setattr(build, "plan_figures", lambda families: plan_figures(families)[:2])
     page = build.write_report([folder], tmp_path / "page")
-    command = html.unescape(re.search("<code>(.*?)</code>", page.read_text())[1])
-    assert shlex.split(command)[:3] == ["python", "-m", "infogap.report"]
+    command = html.unescape(re.search('"command">(.*?)</pre>', page.read_text())[1])
     monkeypatch.chdir(page.parent)
     main(shlex.split(command)[3:])
     assert (page.parent / "figures" / "gap_against_n_page_2.png").exists()

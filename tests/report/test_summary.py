@@ -20,7 +20,7 @@ def test_it_shows_means_over_seeds_and_marks_trouble(tmp_path):
         return "diverged" if broken else plausible(settings)
 
     folder = make_sweep(tmp_path, results, lambdas=(1e-3, 0.1, 1))
-    lines = {line.split()[0]: line for line in printed(folder) if line}
+    lines = {line.split()[0]: line for line in printed(folder) if line.strip()}
     frame = table(read_rows([folder])).eval("root = mi_bound ** 0.5")
     means = frame[frame["lambda"] == 0.1].groupby("shift")[
         ["accuracy", "risk", "gap_quantile", "root"]
@@ -36,7 +36,7 @@ def test_a_large_sweep_stays_short_and_names_stay_text(tmp_path):
     names = [f"[red]\x1b[2J{'long ' * 30}{i}" for i in range(12)]
     shifts = ["clean", "x" * 90, "noise:1"]
     lines = printed(make_sweep(tmp_path, datasets=names, shifts=shifts, seeds=[0]))
-    assert len(lines) <= 48
+    assert len(lines) <= 60
     assert max(map(len, lines)) <= 80
-    assert lines[2].startswith("vae on [red] [2Jlong")
-    assert lines[-1] == "The report has every λ, more intervals, 4 more groups of models."
+    assert lines[1].startswith("On [red] [2Jlong")
+    assert lines[-1] == "The report has 10 more answers, 24 more lines of this table, every λ."

@@ -17,8 +17,9 @@ from infogap.errors import InputError
 from infogap.measures.intervals import risk_interval
 from infogap.report.charts.catalogue import plan_figures
 from infogap.report.curves import families_of
-from infogap.report.evidence import gather_evidence
-from infogap.report.findings import findings
+from infogap.report.evidence import Evidence
+from infogap.report.findings import notes
+from infogap.report.model_tables import main_table
 from infogap.store.files import read_arrays, write_arrays
 from infogap.store.folder import OutputFolder
 from infogap.store.results import read_rows, read_samples, read_validation
@@ -59,7 +60,7 @@ def home(finished, tmp_path):
 
 def said(out):
     families = families_of(read_rows([OutputFolder(out)]))
-    return " ".join(f"{it.headline} {it.detail}" for it in findings(gather_evidence(families)))
+    return " ".join(f"{it.headline} {it.detail}" for it in notes(Evidence(families)))
 
 
 def test_each_samples_group_is_stored_and_drives_the_error_bars(finished):
@@ -78,7 +79,7 @@ def test_each_samples_group_is_stored_and_drives_the_error_bars(finished):
         assert validation.loss.mean() == pytest.approx(row.val_risk)
         assert validation.group.nunique() == 6
     assert results.loc[results["shift"] == "alone", BARS].isna().all().all()
-    assert re.search(r"\d to [\d,]+ test samples in [\d,]+ to [\d,]+ groups", said(home / "out"))
+    assert re.search(r"\d to [\d,]+( \(.\))?\n.* in [\d,]+ to [\d,]+ groups", ended.out)
 
 
 def test_the_manuals_comparison_runs(home, monkeypatch, capsys):
@@ -146,4 +147,5 @@ def test_released_rows_without_groups_get_intervals_from_their_losses():
         exact = stats.binomtest(round(row.accuracy * row.pool_size), row.pool_size).proportion_ci()
         assert (row.accuracy_low, row.accuracy_high) == pytest.approx(exact)
         assert row.risk_high == risk_interval(infogap.read_losses(out, row.job, row.shift)).high
-    assert re.search(r"\d to [\d,]+ test samples for a gap", said(out))
+    table = main_table(Evidence(families_of(read_rows([OutputFolder(out)]))))
+    assert all(re.match(r"[\d,]+( to [\d,]+)?$", it[-1].text) for it in table.lines if it[1:])

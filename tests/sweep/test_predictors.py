@@ -109,5 +109,5 @@ def test_the_report_judges_once_more_than_lambda_was_swept(home):
         row.measures["collapsed"] = False
     section = predictors_section(rows)
     assert section.settings == ["label_noise", "shift"]
-    assert "weight_norm" in [line[0].text for line in section.lines]
+    assert "weight_norm" in [line[0].text for line in section.table.lines]
     assert predictors_section([row for row in rows if not row.settings["label_noise"]]) is None

@@ -34,7 +34,7 @@ def setting_names(results: pd.DataFrame, named: Sequence[str] = ()) -> list[str]
     varied = [
         name
         for name in dict.fromkeys(candidates)
-        if name not in ("job", *SEEDS) and results[name].nunique(dropna=False) > 1
+        if name not in ("folder", "job", *SEEDS) and results[name].nunique(dropna=False) > 1
     ]
     for name in reversed([it for it in varied if it not in named]):
         causes = [[it] for it in varied if _may_decide(results, it, name)]

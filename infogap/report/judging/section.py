@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from infogap.errors import InputError
+from infogap.report.cells import Cell, Table
 from infogap.report.curves import CLEAN
 from infogap.report.judging import judge_rows
 from infogap.report.judging.contrasts import setting_names
-from infogap.report.tables import Cell
-from infogap.report.wording import MISSING, correlation_text
+from infogap.report.wording import correlation_text
 from infogap.store.results import Row, table
 
 _TARGET = "train_test_gap"
@@ -19,13 +19,12 @@ _TARGET = "train_test_gap"
 class Section:
     shift: str
     models: int
-    settings: list[str] = field(default_factory=list)
-    lines: list[list[Cell]] = field(default_factory=list)
-    obstacle: str = ""
+    settings: list[str]
+    table: Table
 
 
 def predictors_section(rows: Sequence[Row]) -> Section | None:
-    """None unless more than λ and the shift was swept."""
+    """None unless more than λ and the shift was swept, in a way that the judge can use."""
     results = table(rows)
     results = results[(results.status == "ok") & ~results.collapsed.fillna(False)]
     if results.empty:
@@ -40,21 +39,25 @@ def predictors_section(rows: Sequence[Row]) -> Section | None:
         if len(judged) < len(results):
             names = list(overall.index)
             taus["shift"] = judge_rows(results, (), _TARGET, names, ["shift"])[0].granulated
-    except InputError as error:
-        return Section(shift, len(judged), obstacle=str(error))
+    except InputError:
+        return None
     taus = taus.dropna(axis=1, how="all")
     lines = [
         [
             Cell(str(name), "" if it.rows == len(judged) else f"{it.rows:,.0f} models"),
             Cell(_text(it.kendall)),
-            Cell(_text(it.granulated), _text(it.granulated_error, "± {}", "")),
-            Cell(_text(it.worst_sign_error), _text(it.mean_sign_error, "mean {}", "")),
+            Cell(_text(it.granulated), _text(it.granulated_error, "± {}")),
+            Cell(_text(it.worst_sign_error), _text(it.mean_sign_error, "mean {}")),
             *(Cell(_text(tau)) for tau in taus.loc[name]),
         ]
         for name, it in overall.iterrows()
+        if not math.isnan(it.kendall)
     ]
-    return Section(shift, len(judged), list(taus), lines)
+    headings = ["Measure", "Pooled τ", "Granulated τ", "Worst sign error"]
+    headings += [f"τ along {setting}" for setting in taus]
+    scores = Table(headings, lines).without_empty_columns()
+    return Section(shift, len(judged), list(taus), scores) if scores else None
 
 
-def _text(value: float, form: str = "{}", missing: str = MISSING) -> str:
-    return missing if math.isnan(value) else form.format(correlation_text(value))
+def _text(value: float, form: str = "{}") -> str:
+    return "" if math.isnan(value) else form.format(correlation_text(value))

@@ -10,9 +10,10 @@ from typing import Any
 from infogap.measures.flags import INFORMATION
 from infogap.report.charts.catalogue import plan_figures
 from infogap.report.charts.chart import Chart
+from infogap.report.claim_findings import claim_findings
 from infogap.report.curves import families_of
-from infogap.report.evidence import gather_evidence
-from infogap.report.findings import findings
+from infogap.report.evidence import Evidence
+from infogap.report.findings import answers, notes
 from infogap.report.tables import results_table
 from infogap.report.tracking.privacy import public_name, without_paths
 from infogap.report.wording import lambda_text, printable
@@ -137,7 +138,9 @@ def summary_run(rows: Sequence[Row]) -> Run:
     public = [i for i, name in enumerate(columns) if name != "failure"]
     # A W&B column holds one type, so an infinite value cannot stay the text that the page uses.
     lines = [[float(v) if v in ("inf", "-inf") else v for v in line] for line in lines]
-    found = [[f.tone, f.headline, f.detail] for f in findings(gather_evidence(families))]
+    evidence = Evidence(families)
+    said = [*answers(evidence), *notes(evidence), *claim_findings(evidence)]
+    found = [[it.tone, it.headline, it.detail] for it in said]
     jobs = {
         "jobs": {row.job.id for row in rows},
         "failed_jobs": {r.job.id for r in rows if r.failure},

@@ -25,7 +25,7 @@ def without_paths(row: Row) -> Row:
             settings[name] = public_name(value) if isinstance(value, str) else value
         elif (public := _public(name, value)) != HIDDEN and not re.search(r"[/\\~]", name):
             settings[name] = public
-    return replace(row, settings=settings)
+    return replace(row, settings=settings, origins={})
 
 
 def public_name(name: str) -> str:

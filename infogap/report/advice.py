@@ -1,0 +1,85 @@
+"""What to try next, where no model is shown to beat guessing."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from infogap.report.best import Model
+from infogap.report.curves import grouped
+from infogap.report.estimates import estimate, guessing_verdict, pool_text
+from infogap.report.evidence import Evidence
+from infogap.store.results import Row
+
+_HARDLY_LEARNT = 0.8
+"""A training risk above this share of the risk of guessing."""
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+    setting: str = ""
+    """For the sweep's command, in place of any value that it had."""
+
+
+def next_steps(evidence: Evidence) -> list[Step]:
+    """Each is named after its data set, if there are several."""
+    leaders = grouped(
+        (standing[0] for standing in evidence.standings), lambda it: it.family.parts[1]
+    )
+    by_data = grouped(evidence.families, lambda family: family.parts[1])
+    steps = []
+    for name, families in by_data.items():
+        if name not in leaders:
+            found = list(_after_failures([row for family in families for row in family.rows]))
+        elif any(map(_works, leaders[name])):
+            continue
+        else:
+            found = list(_after_guessing(leaders[name][0]))
+        where = f"{name}: " * (len(by_data) > 1)
+        steps += [Step(where + step.text, step.setting) for step in found]
+    return steps
+
+
+def _works(model: Model) -> bool:
+    if (verdict := guessing_verdict(model.curve, model.index)) is None:
+        return not model.family.collapsed[model.index].all()
+    return verdict == "beats"
+
+
+def _after_failures(rows: list[Row]) -> Iterator[Step]:
+    diverged = [row for row in rows if "training diverged" in str(row.failure)]
+    if rates := [row.settings["encoder.lr"] for row in diverged if row.settings.get("encoder.lr")]:
+        rate = min(min(rates) / 10, 1e-3)
+        yield Step("Training diverged. Lower the learning rate.", f"encoder.lr={rate:.3g}")
+    if len(rates) < len(rows):
+        yield Step("Mend the cause of the failures, and run the same command again.")
+
+
+def _after_guessing(model: Model) -> Iterator[Step]:
+    family, row = model.family, model.rows[0]
+    risk, guessing = estimate(model.curve, model.index, "risk"), model.mean("baseline_risk")
+    trained, guessed = model.mean("train_risk"), model.mean("train_baseline_risk")
+    collapsed = family.collapsed[model.index].any()
+    if collapsed and family.lambdas[0] > 0:
+        text = "The model ignores its input, which a large λ can cause. Try a smaller one."
+        yield Step(text, f"lambda={family.lambdas[0] / 100:.3g}")
+    if risk.mean < guessing <= risk.high and not collapsed:
+        yield Step(
+            f"Its risk is under that of guessing, but {pool_text(row.measures)} are too few to "
+            "be sure. Test it on more."
+        )
+    if collapsed or trained > _HARDLY_LEARNT * (guessing if math.isnan(guessed) else guessed):
+        text = "It hardly beats guessing even on its training set. Train for longer."
+        yield Step(text, f"epochs={4 * row.settings['epochs']}")
+        yield Step("Check that the label is the right one, and that the inputs can tell it.")
+    elif trained < risk.mean / 2 or family.overfitted[model.index].any():
+        text = "It does far better on its training set than on new samples."
+        if family.has_lambda:
+            larger = max(10 * family.lambdas[-1], 0.01)
+            yield Step(f"{text} Regularise it more.", f"lambda={larger:.3g}")
+        elif row.settings.get("encoder.dropout") == 0:
+            yield Step(f"{text} Regularise it.", "encoder.dropout=0.3")
+        else:
+            yield Step(f"{text} Regularise it, or make it smaller.")
+    if row.settings["train_size"] < sum(row.data.get("class_counts", {}).get("train", ())):
+        yield Step("It was trained on a part of the data. Use all of it.", "train_size=all")

@@ -1,0 +1,88 @@
+"""The best model of each kind. Only where there is no validation set does the test set choose."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from infogap.report.choice import choose_lambda, sound_lambdas
+from infogap.report.curves import Curve, Family, grouped, seed_mean
+from infogap.store.results import Row
+
+MOST_LINES = 24
+"""In a longer table, the amount and quality of the training data no longer set kinds apart."""
+_METHOD = ("dataset", "encoder", "objective", "backbone")
+_TRAINING_DATA = ("training_data", "train_size", "label_noise", "subset_seed")
+
+
+@dataclass(frozen=True)
+class Model:
+    """One λ of a family, with all its seeds."""
+
+    family: Family
+    index: int
+    chosen_on_test: bool = False
+
+    @property
+    def curve(self) -> Curve:
+        """The first test set with a result, which is the clean one if that was measured."""
+        return next(curve for curve in self.family.curves if curve.rows_at(self.index))
+
+    @property
+    def rows(self) -> list[Row]:
+        return self.curve.rows_at(self.index)
+
+    @property
+    def task(self) -> Hashable:
+        """Models with the same task are validated and tested on the same samples."""
+        row = self.rows[0]
+        return row.settings["dataset"], row.settings.get("val_size"), row.fingerprints["test_data"]
+
+    def mean(self, measure: str) -> float:
+        return float(seed_mean(self.curve.grid(measure)[self.index]))
+
+
+def ranked(models: Sequence[Model]) -> list[Model]:
+    """From the best. A model of which a seed collapsed or failed comes after the others."""
+    on_test = all(math.isnan(model.mean("val_risk")) for model in models)
+
+    def place(model: Model) -> tuple[bool, float]:
+        risk = model.mean("risk" if on_test else "val_risk")
+        return model.index not in sound_lambdas(model.family), np.nan_to_num(risk, nan=math.inf)
+
+    if on_test and len(models) > 1:
+        models = [replace(model, chosen_on_test=True) for model in models]
+    return sorted(models, key=place)
+
+
+def family_models(families: Sequence[Family]) -> list[Model]:
+    """Each family that has a result, at its chosen λ or else at its least bad one."""
+    models = []
+    for family in families:
+        if (index := choose_lambda(family).index) is not None:
+            models.append(Model(family, index))
+            continue
+        places = range(len(family.lambdas))
+        measured = [Model(family, i) for i in places if any(c.rows_at(i) for c in family.curves)]
+        models += ranked(measured)[:1]
+    return models
+
+
+def best_models(models: Sequence[Model]) -> list[Model]:
+    """Among `family_models`, which may differ in any setting of their training."""
+    for apart in ((*_METHOD, *_TRAINING_DATA), _METHOD):
+        kinds = grouped(models, partial(_kind, apart=apart))
+        best = [ranked(kind)[0] for kind in kinds.values()]
+        if sum(len(model.family.curves) for model in best) <= MOST_LINES:
+            break
+    return best
+
+
+def _kind(model: Model, apart: Sequence[str]) -> Hashable:
+    """Only a model that was measured alike, under all the same shifts, can stand for another."""
+    family = model.family
+    measuring = sorted(it for it in family.rows[0].settings if it.startswith(("gap.", "measure.")))
+    tests = frozenset(row.fingerprints["test_data"] for row in family.rows)
+    return model.task, tests, *map(family.setting, (*apart, *measuring))

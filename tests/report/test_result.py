@@ -1,0 +1,160 @@
+"""What opens the report: the best of each kind, its marks, what to try next, and the LaTeX."""
+
+import io
+import shutil
+import subprocess
+
+import pytest
+from rich.console import Console
+
+from infogap.report import model_tables
+from infogap.report.advice import next_steps
+from infogap.report.cells import Cell, Table
+from infogap.report.curves import families_of
+from infogap.report.evidence import Evidence
+from infogap.report.latex import escaped, latex_table
+from infogap.report.model_tables import further_table, main_table
+from infogap.report.summary import print_summary
+from infogap.report.tables import failures
+from infogap.store.results import read_rows
+from tests.report.synthetic import make_sweep, plausible, sentences
+
+ONE = {"lambdas": [1e-3], "seeds": [0], "shifts": ["clean"]}
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    def evidence(change=lambda settings: {}, **grid):
+        def results(settings):
+            changed = change(settings)
+            return plausible(settings) | changed if isinstance(changed, dict) else changed
+
+        folder = make_sweep(tmp_path, results, **ONE | grid)
+        return Evidence(families_of(read_rows([folder])))
+
+    return evidence
+
+
+def names(table):
+    return [line[0].text for line in table.lines]
+
+
+@pytest.mark.parametrize(("validated", "epochs"), [(True, 2), (False, 1)])
+def test_the_test_set_chooses_only_without_a_validation_set_and_says_so(sweep, validated, epochs):
+    def change(settings):
+        val_risk = 1 / settings["epochs"] if validated else None
+        return {"risk": settings["epochs"] / 10, "val_risk": val_risk}
+
+    evidence = sweep(change, more=[{"epochs": 1}, {"epochs": 2}])
+    ((name, risk, accuracy, *_),) = main_table(evidence).lines
+    assert name.text == f"vae, epochs={epochs}"
+    assert risk.doubts == accuracy.doubts == [model_tables.ON_TEST] * (not validated)
+    assert ("chosen on the test set" in sentences(evidence.families)) != validated
+    assert names(further_table(evidence)) == ["vae, epochs=1", "vae, epochs=2"]
+
+
+def test_a_collapsed_model_loses_to_a_sound_one(sweep):
+    def change(settings):
+        return {"collapsed": settings["epochs"] == 1, "val_risk": settings["epochs"] / 10}
+
+    evidence = sweep(change, more=[{"epochs": 1}, {"epochs": 2}])
+    assert names(main_table(evidence)) == ["vae, epochs=2"]
+
+
+@pytest.mark.parametrize(("sizes", "shown"), [(3, 3), (25, 1)])
+def test_each_train_size_is_a_kind_while_the_table_stays_small(sweep, sizes, shown):
+    more = [{"train_size": size} for size in range(1, sizes + 1)]
+    lines = names(main_table(sweep(lambda s: {"val_risk": 1 / s["train_size"]}, more=more)))
+    assert (len(lines), lines[-1]) == (shown, f"vae, train_size={sizes}")
+
+
+def test_a_better_model_never_hides_a_shift_that_it_was_not_measured_under(sweep):
+    sweep(lambda s: {"val_risk": 0.9}, more=[{"epochs": 1}], shifts=["clean", "north"])
+    assert "north" in names(main_table(sweep(more=[{"epochs": 2}])))
+
+
+def test_the_terminal_leads_with_every_site_against_guessing(sweep):
+    risks = {"clean": 0.5, "north": 0.9, "east": 2.25, "south": 3.0}  # guessing has 2.30
+    evidence = sweep(lambda s: {"risk": risks[s["shift"]]}, shifts=risks)
+    screen = io.StringIO()
+    print_summary(evidence.rows, Console(file=screen, soft_wrap=True))
+    lines = [line.split() for line in screen.getvalue().strip().splitlines()]
+    assert " ".join(lines[0]) == "On digits, vae beats guessing."
+    found = {line[0]: (line[1], line[3]) for line in lines if line and line[0] in risks}
+    assert found == {
+        "clean": ("0.500", "better"),
+        "north": ("0.900", "better"),
+        "east": ("2.25", "unclear"),
+        "south": ("3.00", "worse"),
+    }
+    assert not next_steps(evidence)
+
+
+@pytest.mark.parametrize(
+    ("change", "column", "doubt"),
+    [
+        ({"gap_unreliable": True}, 4, model_tables.ROUGH),
+        ({"pool_size": 29}, 1, model_tables.FEW),
+        ({"pool_groups": 9}, 2, model_tables.FEW),
+        ({"pool_groups": 1}, 1, model_tables.NO_INTERVAL),
+        ({"collapsed": True}, 0, model_tables.COLLAPSED),
+        ({"val_risk": 9.0}, 0, model_tables.OVERFITTED),
+        ("out of memory", 1, model_tables.SEEDS_FAILED),
+    ],
+)
+def test_a_doubtful_number_is_marked_where_it_stands(sweep, change, column, doubt):
+    table = main_table(sweep(lambda s: {} if s["seed"] else change, seeds=[0, 1]))
+    assert list(table.footnotes) == [doubt]
+    assert table.marks(table.lines[0][column]) == "a"
+
+
+@pytest.mark.parametrize(
+    ("change", "settings"),
+    [
+        ({"risk": 2.3, "collapsed": True}, ["lambda=1e-05", "epochs=40", ""]),
+        ({"risk": 2.4, "train_risk": 2.2}, ["epochs=40", ""]),
+        ({"risk": 4.0, "train_risk": 0.1}, ["lambda=0.01"]),
+        ({"risk": 2.25, "train_risk": 1.5}, [""]),
+        ("training diverged: its loss was not finite", ["encoder.lr=0.001"]),
+        ("out of memory", [""]),
+    ],
+)
+def test_when_nothing_worked_it_says_what_to_try(sweep, change, settings):
+    steps = next_steps(sweep(lambda s: change, more=[{"encoder.lr": 5.0}]))
+    assert [step.setting for step in steps] == settings
+
+
+def test_a_failure_names_its_settings(sweep):
+    more = [{"encoder.lr": 0.1}, {"encoder.lr": 5.0}]
+    evidence = sweep(lambda s: "diverged" if s["encoder.lr"] > 1 else {}, more=more)
+    (job,) = failures(evidence.families)["diverged"]
+    assert job.startswith("vae on digits, encoder.lr=5.0, lambda=0.001, seed=0 (jobs/vae-")
+
+
+NAMES = ["[a] 5% b_c & d\\e", "*#1 {x}~^$", "<y>|--z", "λ=Ω", "Zürich ß", "北京"]
+
+
+def test_latex_escapes_each_letter():
+    assert list(map(escaped, NAMES)) == [
+        r"{[}a{]} 5\% b\_c \& d\textbackslash{}e",
+        r"{*}\#1 \{x\}\textasciitilde{}\textasciicircum{}\$",
+        r"\textless{}y\textgreater{}\textbar{}{-}{-}z",
+        r"$\lambda$=$\Omega$",
+        r"Z\"{u}rich ß",
+        r"\infogapletter{北}{5317}\infogapletter{京}{4EAC}",
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
+def test_the_latex_compiles_and_fits_the_line(tmp_path, sweep):
+    every_letter = " ".join(map(chr, [*range(0x420), 0x2212, 0x2028, 0xD800, 0x1F600]))
+    table = main_table(sweep(lambda s: {"gap_unreliable": True}, shifts=["clean", *NAMES]))
+    table = Table(table.headings, [*table.lines, [Cell(every_letter)]])
+    (tmp_path / "table.tex").write_text(latex_table(table, NAMES[0]), encoding="utf-8")
+    paper = (
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
+    )
+    command = ["pdflatex", "-halt-on-error", "-draftmode", paper]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
+    assert ended.returncode == 0, ended.stdout
+    assert b"Overfull \\hbox" not in ended.stdout, ended.stdout.decode(errors="replace")
