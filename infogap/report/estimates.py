@@ -62,7 +62,7 @@ def risk_change(curve: Curve, index: int) -> Estimate:
 def risk_difference(after: Sequence[Row], before: Sequence[Row]) -> Estimate:
     """Each side is one model's seeds on one test set."""
     mean = _mean_risk(after) - _mean_risk(before)
-    if not all(map(has_error_bars, after + before)):
+    if not all(map(has_error_bars, (*after, *before))):
         return Estimate(mean)
     try:
         a, b = (mean_over_seeds([row.job.scores(row.id) for row in it]) for it in (after, before))

@@ -45,7 +45,7 @@ def escaped(text: str) -> str:
 
 
 def _letter(letter: str) -> str:
-    base, *accents = unicodedata.normalize("NFD", letter)
+    base, *accents = list(unicodedata.normalize("NFD", letter))
     if letter in _PLAIN:
         return _PLAIN[letter]
     if not letter.isprintable():
