@@ -122,7 +122,9 @@ def _check(words):
                 assert f'"{flag}"' in source, f"{name} has no {flag}"
         case [script] if script.startswith("scripts/"):
             assert (ROOT / script).is_file(), script
-        case ["pip", "install", target] if extras := re.fullmatch(r"\.\[(.*)\]", target):
+        case ["pip", "install", *rest] if extras := re.fullmatch(
+            r"(?:-e )?\.\[(.*)\]", " ".join(rest)
+        ):
             project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
             assert set(extras[1].split(",")) <= set(project["optional-dependencies"]), (
                 "No such extra"
