@@ -10,7 +10,7 @@ from torch import Tensor
 
 from infogap.errors import InputError
 from infogap.laws.gaussian import Gaussian
-from infogap.laws.law import Law
+from infogap.laws.law import Law, common_shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ class CorrelatedGaussian(Law):
 
     @property
     def shape(self) -> torch.Size:
-        return torch.broadcast_shapes(self.mean.shape, self.scale_tril.shape[:-1])
+        return common_shape(self.mean.shape, self.scale_tril.shape[:-1])
 
     def expand(self, shape: Sequence[int]) -> Self:
         if (units := self.scale_tril.shape[-1]) != shape[-1]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -48,7 +49,7 @@ class Law(ABC):
 
     @property
     def shape(self) -> torch.Size:
-        return torch.broadcast_shapes(*(parameter.shape for parameter in self.parameters))
+        return common_shape(*(parameter.shape for parameter in self.parameters))
 
     def expand(self, shape: Sequence[int]) -> Self:
         """The same law, with every parameter broadcast for codes of this shape."""
@@ -61,6 +62,11 @@ class Law(ABC):
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
         """The same family with each parameter changed, as in ``law.map(Tensor.double)``."""
         return type(self)(*(change(parameter) for parameter in self.parameters))
+
+
+def common_shape(*shapes: Sequence[int]) -> torch.Size:
+    """`torch.broadcast_shapes` would import SymPy, which takes a third of a second."""
+    return torch.Size(np.broadcast_shapes(*shapes))
 
 
 def concatenated(laws: Sequence[Law]) -> Law:

@@ -18,7 +18,7 @@ from torch import Tensor
 from infogap.data.held_out import TestSet
 from infogap.encoders.classifier import Model
 from infogap.engine.resident import MEMORY_SHARE, resident
-from infogap.errors import InputError, describe
+from infogap.errors import InputError, describe, is_gpu_trouble
 from infogap.loading import restore
 from infogap.measures.pool.builder import Pool
 from infogap.measures.pool.guard import device_of
@@ -127,7 +127,7 @@ class Measurer:
             batches = self._batches(test_set, self._device)
             test = run_over(model, batches, settings, test_set.groups).on_cpu()
         except Exception as error:  # one shift's failure leaves the others
-            folder.write_row_failure(name, describe(error))
+            folder.write_row_failure(name, self._cause(error))
             return None
         arguments = folder, name, row, member.seed, member.labels.numpy(), Parcel(test)
         return self._submit(test.pool, store_row, *arguments)
@@ -164,8 +164,14 @@ class Measurer:
                         batches = self._batches(self._test_set(rows[place]), self._device, False)
                     values[place] = predictor(model, batches, self._device)
         except Exception as error:  # the job's other measures stand, and a rerun tries again
-            entry["failure"] = describe(error)
+            entry["failure"] = self._cause(error)
         return entry
+
+    def _cause(self, error: Exception) -> str:
+        """What the CPU may do better is not recorded, but left to the worker."""
+        if self._device.type == "cuda" and is_gpu_trouble(error):
+            raise error
+        return describe(error)
 
     def _test_set(self, row: dict[str, Any]) -> TestSet:
         test_set = self._task.data(row["evaluation"]).test_sets[row["test"]]
