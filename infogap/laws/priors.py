@@ -59,14 +59,17 @@ class Mixture:
 Prior = Law | ByClass | Mixture
 
 
-def as_prior(given: Any, law: Law, classes: int) -> Prior | None:
+def as_prior(
+    given: Any, law: Law, classes: int, device: torch.device | None = None
+) -> Prior | None:
     """A prior of the family of ``law``, with every parameter in its full shape.
 
     ``given`` is a prior, its counterpart from ``torch.distributions``, a function that returns one,
     or a function of the labels that returns each label's law. ``None`` stays ``None``.
+    The labels are on ``device``, by default that of ``law``.
     """
     if callable(given) and _takes_labels(given):
-        given = ByClass(given(torch.arange(classes, device=law.parameters[0].device)))
+        given = ByClass(given(torch.arange(classes, device=device or law.parameters[0].device)))
     elif callable(given):
         given = given()
     laws: Any

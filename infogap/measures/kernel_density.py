@@ -27,7 +27,13 @@ _CPU = torch.device("cpu")
 
 @dataclass(frozen=True)
 class KernelDensityBrackets:
-    """Bounds on I(X;T) and I(T;Y) in nats, for these samples and not for their population."""
+    """Bounds on I(X;T) and I(T;Y) in nats, for these samples and not for their population.
+
+    Attributes:
+        input_lower, input_upper: The bounds on I(X;T).
+        label_lower, label_upper: The bounds on I(T;Y).
+        label_entropy: H(Y), the most that I(T;Y) can be.
+    """
 
     input_lower: float
     input_upper: float
@@ -45,7 +51,23 @@ class KernelDensityBrackets:
 def kernel_density_brackets(
     activations: ArrayLike, labels: ArrayLike, noise_variance: float = 0.1
 ) -> KernelDensityBrackets:
-    """``activations`` is ``[samples, ...]``. Time grows as samples², and memory as samples."""
+    """Bound the information that a layer holds once Gaussian noise is added to it.
+
+    Time grows as the square of the samples, and memory as their number.
+
+    Args:
+        activations: The layer's outputs, `[samples, ...]`.
+        labels: One for each sample.
+        noise_variance: Of the noise on each unit.
+
+    Returns:
+        Bounds on I(X;T) and I(T;Y).
+
+    Examples:
+        >>> found = kernel_density_brackets([0, 0, 9, 9], ["a", "a", "b", "b"])
+        >>> round(found.label_lower, 3), round(found.label_upper, 3)
+        (0.693, 0.693)
+    """
     POSITIVE.check(noise_variance=noise_variance)
     points, classes = FINITE.array("activations", activations), symbols("labels", labels)
     count = len(classes)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, distributions
 from torch.utils import data
 
@@ -21,7 +22,7 @@ from infogap.measures.record import Measurement
 from infogap.measures.settings import MeasureSettings
 from infogap.measures.theorem.of_pool import Fields, theory_of
 
-Prior = Law | ByClass | Mixture | distributions.Distribution | Callable[..., Any] | None
+Prior = Law | ByClass | Mixture | distributions.Distribution | Callable[..., object] | None
 """A prior, a function that returns one, or a function of the labels that returns each one's law.
 
 None is the best factorised prior.
@@ -31,34 +32,57 @@ None is the best factorised prior.
 def measure(
     encoder: Encoder,
     decoder: Decoder | None,
-    batches: Iterable[Any],
+    batches: Iterable[object],
     prior: Prior = None,
     n: int = MeasureSettings.n,
     delta: float = MeasureSettings.delta,
     *,
-    groups: Any = None,
+    groups: ArrayLike | str | None = None,
     next_token: bool | None = None,
     tolerance: float = MeasureSettings.tolerance,
     draws: int = MeasureSettings.draws,
     information_samples: int = MeasureSettings.information_samples,
     theorem: bool = MeasureSettings.theorem,
 ) -> Measurement:
-    """Measure a classifier on ``batches``: pairs ``(x, y)``, or dicts with the key ``labels``.
+    """Measure a classifier's risk, its gap and its code's information on a test set.
 
-    ``encoder(x)`` returns a law from `infogap.laws`, a torch Normal, MultivariateNormal, LogNormal
-    or Bernoulli, or a plain tensor, which has no information fields. ``decoder(u)`` returns logits,
-    one logit, or an output with ``.logits``; with None, the encoder is a whole classifier.
+    Modules run in eval mode and in full float32, on their own device. Their modes and gradients,
+    the global random state and PyTorch's settings are left as they were.
 
-    Labels of shape ``[samples, tokens]`` score each token that is not labelled -100, and a sequence
-    is then a group. ``next_token`` says whether a position predicts the next one's label. With
-    None, the model's own ``.loss`` tells.
+    Args:
+        encoder: Maps inputs to a law: one from `infogap.laws`, or a torch Normal,
+            MultivariateNormal, LogNormal or Bernoulli. If it returns a plain tensor, the result
+            has no information fields.
+        decoder: Maps a code to logits, one logit, or an output with `.logits`. With None, the
+            encoder is a whole classifier.
+        batches: Pairs `(x, y)`, or dicts with the key `labels`. Labels of shape
+            `[samples, tokens]` score each token not labelled -100, and a sequence is a group.
+        prior: The law that `mi_bound` is the mean KL to, a function that returns it, or a function
+            of the labels that returns each one's law. None is the best factorised prior.
+        n: The size of the test set that the gap quantile is for.
+        delta: The probability that the gap exceeds its quantile, or that an interval misses.
+        groups: Whose each sample is, such as the patient, so that error bars count groups. It has
+            a value for each sample in the order of the batches, or names a key of dict batches.
+        next_token: Whether a position predicts the next one's label. With None, the model's own
+            `.loss` tells.
+        tolerance: The gap that `samples_needed` is for, in nats.
+        draws: Draws of the code that each sample's loss is averaged over.
+        information_samples: The most samples that the information bracket uses. 0 skips it.
+        theorem: Adds the costly measures: Theorem 1, its quantisation and the finite bound.
 
-    ``groups`` says whose each sample is, such as the patient, and every error bar then counts
-    groups. It has a value for each sample, in the order of the batches, or names a key of dict
-    batches. `MeasureSettings` describes the other arguments.
+    Returns:
+        Every measure with its error bars, and each sample's loss.
 
-    Modules are measured in eval mode, on their own device. Their modes and gradients, and the
-    global random state, are left as they were.
+    Raises:
+        InputError: If the batches, a setting or what the model returns cannot be measured.
+
+    Examples:
+        >>> x = torch.randn(500, 3)
+        >>> encoder = lambda x: torch.distributions.Normal(x, 0.5)
+        >>> decoder = lambda u: 3 * u
+        >>> result = infogap.measure(encoder, decoder, [(x, x.argmax(1))])
+        >>> round(result.risk, 2), round(result.gap_quantile, 2), round(result.mi_bound, 1)
+        (0.49, 0.08, 2.5)
     """
     settings = MeasureSettings(n, delta, tolerance, draws, information_samples, theorem)
     if not callable(encoder) or not (decoder is None or callable(decoder)):

@@ -17,7 +17,37 @@ _THEOREM_COLUMNS = ("theorem_total", "hellinger", "best_cells", "finite_bound")
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Measurement:
-    """The fields are the columns of ``results.csv``, in nats. What does not exist is None."""
+    """What `infogap.measure` returns. Printing it gives the main results in sentences.
+
+    These fields are also columns of `results.csv`. Losses and information are in nats, intervals
+    have the level 1 - delta, and what does not exist is None.
+
+    Attributes:
+        risk, risk_low, risk_high: The mean loss, with its interval.
+        accuracy, accuracy_low, accuracy_high: The share classified rightly, with its interval.
+        entropy: The mean entropy of the predicted probabilities.
+        calibration_error: The expected calibration error of the predicted class.
+        loss_std: The standard deviation of the samples' losses.
+        pool_size, pool_groups: How many samples were measured, and in how many groups.
+        gap_quantile, gap_low, gap_high: How far the risk of n test samples may be from the true
+            one, with the interval of that distance.
+        gap_quantile_paper: The same quantile by the paper's noisier method.
+        gap_unreliable: The test set is too small, for its tails, to trust that interval.
+        accuracy_gap_quantile: Like `gap_quantile`, for the accuracy.
+        samples_needed, samples_needed_low, samples_needed_high: The size of a test set whose gap
+            is the tolerance, with its range.
+        mi_bound: The mean KL to the prior.
+        mi_bound_of: What `mi_bound` bounds: `I(X;U)`, or `I(X;U|Y)` if the prior sees the label.
+        mi_lower, mi_upper: Estimates of I(X;U), from below and from above.
+        mi_conditional_lower, mi_conditional_upper: The same for I(X;U|Y).
+        mi_label: An estimate of I(U;Y) from below.
+        mi_samples: How many samples these estimates used.
+        mi_saturated: `mi_lower` is near its ceiling, so the information may be far above it.
+        theorem_total: Theorem 1 as printed, which is no certificate.
+        hellinger: The distance from the decoder to the best one for its encoder.
+        best_cells: The number of cells of the best quantisation.
+        finite_bound: An estimate of a bound on the gap that is finite for every encoder.
+    """
 
     risk: float
     risk_low: float | None = None
@@ -43,13 +73,11 @@ class Measurement:
 
     mi_bound: float | None = None
     mi_bound_of: str | None = None
-    """What `mi_bound` bounds: ``I(X;U)``, or ``I(X;U|Y)`` if the prior sees the label."""
     mi_lower: float | None = None
     mi_upper: float | None = None
     mi_conditional_lower: float | None = None
     mi_conditional_upper: float | None = None
     mi_label: float | None = None
-    """An estimate of I(U;Y) from below. The two before it are of I(X;U|Y)."""
     mi_samples: int | None = None
     mi_saturated: bool | None = None
 
@@ -65,7 +93,9 @@ class Measurement:
     groups: np.ndarray | None = field(repr=False)
     """Each sample's group. For tokens that is the number of their sequence, if none was given."""
     of_tokens: bool = field(repr=False)
+    """Whether the samples are the tokens of sequences."""
     settings: MeasureSettings = field(repr=False)
+    """Those that it was measured with."""
     parts: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def __repr__(self) -> str:
@@ -111,11 +141,31 @@ class Measurement:
         return f"{text} in {' to '.join(f'{end:,}' for end in groups)} group{plural}"
 
     def columns(self) -> dict[str, Cell]:
-        """A flat row. The theorem's columns are there only if it was asked for."""
+        """The measures as a flat row, such as for a DataFrame or a logger.
+
+        Returns:
+            Each column by its name. The theorem's are there only if it was asked for.
+
+        Examples:
+            >>> result = infogap.measure(torch.log, None, [(torch.ones(4, 2), [0, 0, 0, 1])])
+            >>> round(result.columns()["risk"], 3)
+            0.693
+        """
         absent = () if "quantisation" in self.parts else _THEOREM_COLUMNS
         names = [f.name for f in fields(self) if f.repr and f.name not in absent]
         return {name: getattr(self, name) for name in names}
 
-    def details(self) -> dict[str, Any]:
-        """The estimates and terms behind the columns, in plain types. Some may be infinite."""
+    def details(self) -> dict[str, object]:
+        """The estimates and terms behind the columns.
+
+        Returns:
+            Nested dicts of plain values, some of which may be infinite.
+
+        Examples:
+            >>> x = torch.randn(100, 2)
+            >>> encoder = lambda x: torch.distributions.Normal(x, 1)
+            >>> result = infogap.measure(encoder, lambda u: u, [(x, x.argmax(1))])
+            >>> result.details()["information"]["samples"]
+            100
+        """
         return deepcopy(self.parts)

@@ -11,18 +11,27 @@ REVISION = 2
 
 @dataclass(frozen=True)
 class MeasureSettings:
+    """The settings of `infogap.measure`, as one record for the callbacks.
+
+    Args:
+        n: The size of the test set that the gap quantile is for.
+        delta: The probability that the gap exceeds its quantile, or that an interval misses.
+        tolerance: The gap that `samples_needed` is for, in nats.
+        draws: Draws of the code that each sample's loss is averaged over.
+        information_samples: The most samples that the information bracket uses. 0 skips it.
+        theorem: Adds the costly measures: Theorem 1, its quantisation and the finite bound.
+
+    Examples:
+        >>> MeasureSettings(n=1000, information_samples=0).delta
+        0.05
+    """
+
     n: int = 100
-    """The size of the test set that the gap quantile is for."""
     delta: float = 0.05
-    """The gap exceeds its quantile with this probability."""
     tolerance: float = 0.05
-    """The gap that ``samples_needed`` is for, in nats."""
     draws: int = 128
-    """Draws of the code that each sample's loss is averaged over."""
     information_samples: int = 10_000
-    """The information bracket uses at most this many samples. 0 skips it."""
     theorem: bool = False
-    """Adds the costly measures: Theorem 1, its quantisation and the finite bound."""
 
     def __post_init__(self) -> None:
         for name, least in [("n", 1), ("draws", 1), ("information_samples", 0)]:

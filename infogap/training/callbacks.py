@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 import torch
+from numpy.typing import ArrayLike
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 
@@ -27,7 +28,7 @@ class _Measuring(Callback):
         prior: Prior = None,
         settings: MeasureSettings | None = None,
         *,
-        groups: Any = None,
+        groups: ArrayLike | str | None = None,
         next_token: bool | None = None,
     ) -> None:
         self.groups, self.next_token = groups, next_token
@@ -36,10 +37,31 @@ class _Measuring(Callback):
 
 
 class MeasureOnTest(_Measuring):
-    """Measures under ``trainer.test``, and leaves one record a dataloader in `measurements`.
+    """Measures each dataloader of `trainer.test`, on one device.
 
-    The arguments are those of `infogap.measure`. The columns are logged as ``infogap/risk``, or
-    as ``infogap/0/risk`` and so on for several dataloaders.
+    The columns are logged as `infogap/risk`, or as `infogap/0/risk` and so on for several loaders.
+
+    Args:
+        encoder, decoder, prior, groups, next_token: As for `infogap.measure`.
+        settings: Its other arguments.
+
+    Attributes:
+        measurements: The last test's records, one for each dataloader.
+
+    Examples:
+        >>> import pytorch_lightning as pl
+        >>> class Model(pl.LightningModule):
+        ...     def __init__(self):
+        ...         super().__init__()
+        ...         self.net = torch.nn.Linear(3, 3)
+        ...     def test_step(self, batch): ...
+        >>> model, x = Model(), torch.randn(200, 3)
+        >>> loader = torch.utils.data.DataLoader(list(zip(x, x.argmax(1))), batch_size=50)
+        >>> callback = MeasureOnTest(model.net, None)
+        >>> trainer = pl.Trainer(callbacks=[callback], logger=False, enable_progress_bar=False)
+        >>> (logged,) = trainer.test(model, loader, verbose=False)
+        >>> round(logged["infogap/risk"], 2), callback.measurements[0].pool_size
+        (1.36, 200)
     """
 
     measurements: list[Measurement]
@@ -86,24 +108,50 @@ class MeasureOnTest(_Measuring):
 
 
 class MeasureDuringFit(_Measuring):
-    """Measures on ``batches`` every so many epochs, and when training ends.
+    """Measures every so many epochs, and when training ends, without changing the training.
 
-    `history` maps the number of finished epochs to the record. The columns are logged as
-    ``infogap/risk`` and so on. If `EarlyStopping` or `ModelCheckpoint` monitors one, the model is
-    also measured whenever that callback looks. Under weight averaging the average is measured.
-    Measuring does not change the training.
+    The columns are logged as `infogap/risk` and so on. If `EarlyStopping` or `ModelCheckpoint`
+    monitors one, the model is also measured whenever that callback looks. Under weight averaging
+    the average is measured.
+
+    Args:
+        encoder, decoder, prior, groups, next_token: As for `infogap.measure`.
+        batches: The held-out set. It is read each time, so it cannot be an iterator.
+        settings: The other arguments of `infogap.measure`.
+        every_n_epochs: How often to measure. With None, only at the end.
+
+    Attributes:
+        history: The records, by the number of finished epochs.
+
+    Examples:
+        >>> import pytorch_lightning as pl
+        >>> class Model(pl.LightningModule):
+        ...     def __init__(self):
+        ...         super().__init__()
+        ...         self.net = torch.nn.Linear(3, 3)
+        ...     def training_step(self, batch):
+        ...         return torch.nn.functional.cross_entropy(self.net(batch[0]), batch[1])
+        ...     def configure_optimizers(self):
+        ...         return torch.optim.SGD(self.parameters(), lr=1)
+        >>> model, x = Model(), torch.randn(200, 3)
+        >>> loader = torch.utils.data.DataLoader(list(zip(x, x.argmax(1))), batch_size=50)
+        >>> callback = MeasureDuringFit(model.net, None, loader, every_n_epochs=1)
+        >>> quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
+        >>> pl.Trainer(max_epochs=2, callbacks=[callback], **quiet).fit(model, loader)
+        >>> {epoch: round(it.risk, 2) for epoch, it in callback.history.items()}
+        {1: 0.52, 2: 0.39}
     """
 
     def __init__(
         self,
         encoder: Encoder,
         decoder: Decoder | None,
-        batches: Iterable[Any],
+        batches: Iterable[object],
         prior: Prior = None,
         settings: MeasureSettings | None = None,
         every_n_epochs: int | None = None,
         *,
-        groups: Any = None,
+        groups: ArrayLike | str | None = None,
         next_token: bool | None = None,
     ) -> None:
         super().__init__(encoder, decoder, prior, settings, groups=groups, next_token=next_token)

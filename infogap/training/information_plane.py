@@ -26,19 +26,46 @@ NOISE_VARIANCES, BIN_WIDTH = (0.1,), 0.5
 
 
 class InformationPlane(Callback):
-    """I(X;T) and I(T;Y) of the named layers, on the fixed samples ``x`` with the labels ``y``.
+    """Records I(X;T) and I(T;Y) of the named layers, before training and after each epoch.
 
-    ``layers`` are names from ``named_modules()``; of a layer that returns several tensors, the
-    first is taken. They are measured before training (epoch 0) and after each of ``epochs``, by
-    default all. ``forward(module, x)`` runs a model whose own ``forward`` does not take x.
+    Measuring does not change the training, and checkpoints keep the rows. Under weight averaging
+    the average is measured.
 
-    `rows` gains a dict for each epoch, layer and noise variance, with the fields of
-    `KernelDensityBrackets`, ``binned_input`` and ``binned_label``; they are left out where the
-    activations are not finite. Checkpoints keep the rows, and measuring does not change training.
-    Under weight averaging the average is measured.
+    A layer may return a law, from `infogap.laws` or `torch.distributions`. No noise is added to
+    its own, so it has one row an epoch, with `noise_variance` 0 and the fields of `LawPlane`.
 
-    A layer may return a law, from `infogap.laws` or ``torch.distributions``. No noise is added to
-    its own, so it has one row an epoch, with ``noise_variance`` 0 and the fields of `LawPlane`.
+    Args:
+        layers: Names from `named_modules()`. Of several outputs of a layer, the first is taken.
+        x, y: The fixed samples and their labels.
+        noise_variances: Of the Gaussian noise that is added to a layer. Each gives a row.
+        bin_width: For the binned estimates.
+        epochs: Those after which to measure, by default all. Epoch 0 is always measured.
+        batch_size: How many samples the model gets at once.
+        forward: `forward(module, x)` runs a model whose own `forward` does not take x.
+
+    Attributes:
+        rows: A dict for each epoch, layer and noise variance. Where the activations are finite it
+            has the fields of `KernelDensityBrackets`, `binned_input` and `binned_label`.
+
+    Examples:
+        >>> import pytorch_lightning as pl
+        >>> class Model(pl.LightningModule):
+        ...     def __init__(self):
+        ...         super().__init__()
+        ...         self.net = torch.nn.Linear(3, 3)
+        ...     def forward(self, x):
+        ...         return self.net(x)
+        ...     def training_step(self, batch):
+        ...         return torch.nn.functional.cross_entropy(self.net(batch[0]), batch[1])
+        ...     def configure_optimizers(self):
+        ...         return torch.optim.SGD(self.parameters(), lr=1)
+        >>> model, x = Model(), torch.randn(200, 3)
+        >>> loader = torch.utils.data.DataLoader(list(zip(x, x.argmax(1))), batch_size=50)
+        >>> callback = InformationPlane(["net"], x, x.argmax(1))
+        >>> quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
+        >>> pl.Trainer(max_epochs=2, callbacks=[callback], **quiet).fit(model, loader)
+        >>> [row["epoch"] for row in callback.rows], round(callback.rows[-1]["label_upper"], 1)
+        ([0, 1, 2], 1.1)
     """
 
     def __init__(
@@ -51,7 +78,7 @@ class InformationPlane(Callback):
         bin_width: float = BIN_WIDTH,
         epochs: Collection[int] | None = None,
         batch_size: int = 1000,
-        forward: Callable[[Any, Tensor], object] | None = None,
+        forward: Callable[..., object] | None = None,
     ) -> None:
         self.layers = list(dict.fromkeys([layers] if isinstance(layers, str) else layers))
         check_unmasked("x", x)

@@ -7,6 +7,7 @@ import argparse
 import math
 import multiprocessing
 import resource
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -28,6 +29,25 @@ from infogap.measures.pool.builder import collect
 
 ENCODERS = {"vae": GaussianEncoder, "lognormal": LogNormalEncoder, "rbm": RBM}
 SETS = 10_000  # a simulated quantile is then good to about 1%
+
+
+# In a fresh process that has PyTorch, a model and its data, but has not imported infogap.
+FIRST_CALL = """
+import sys, time, torch
+from torch import nn
+torch.set_num_threads(int(sys.argv[1]))
+body = nn.Sequential(nn.Linear(784, 512), nn.ReLU(), nn.Linear(512, 512))
+decoder = nn.Linear(256, 10)
+def encoder(x):
+    mean, log_std = body(x).chunk(2, 1)
+    return torch.distributions.Normal(mean, log_std.exp())
+x, y = torch.rand(int(sys.argv[2]), 784), torch.randint(10, [int(sys.argv[2])])
+for _ in range(2):
+    start = time.perf_counter()
+    import infogap
+    infogap.measure(encoder, decoder, zip(x.split(1000), y.split(1000)))
+    print(f"{time.perf_counter() - start:.2f}")
+"""
 
 
 def untrained(name):
@@ -114,6 +134,14 @@ class Table:
         print(f"| {task} | {ours} | {plain} | {how} |", flush=True)
 
 
+def time_the_first_call(table: Table, threads: int) -> None:
+    for samples in (100, 10_000, 100_000):
+        command = [sys.executable, "-c", FIRST_CALL, str(threads), str(samples)]
+        first, second = subprocess.check_output(command, text=True).split()
+        table.row(f"a process's first `measure`, {samples:,} samples", f"{first} s")
+        table.row("its second", f"{second} s")
+
+
 def time_the_gap(table: Table) -> None:
     pool = np.random.default_rng(0).exponential(size=10**6)
     for n in (1, 100, 10**4, 10**6):
@@ -165,6 +193,7 @@ def main() -> None:
         with multiprocessing.get_context("spawn").Pool(1) as worker:
             peak = worker.apply(peak_gigabytes, [name])
         table.row(f"`{name}`: peak memory of a process, 100,000 samples", f"{peak:.2f} GB")
+    time_the_first_call(table, threads)
     time_the_gap(table)
     for name in ENCODERS:
         time_a_model(table, name)

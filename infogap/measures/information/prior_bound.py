@@ -44,11 +44,8 @@ class PriorBound:
 def prior_of(pool: Pool, given: Any) -> Prior | None:
     """``given`` is whatever `as_prior` takes. The pool is a stochastic encoder's."""
     assert pool.law is not None
-    law, device = pool.law, pool.law.parameters[0].device
-    if callable(given):  # a function of the labels gets them on the model's device
-        law = law.map(lambda p: p[:1].to(pool.device))
-    prior = as_prior(given, law, pool.classes)
-    return prior and prior.map(lambda p: upload(p.detach(), device).double())
+    prior = as_prior(given, pool.law, pool.classes, pool.device)
+    return prior and prior.map(lambda p: p.detach().double())
 
 
 def prior_bound(pool: Pool, given: Any) -> PriorBound:

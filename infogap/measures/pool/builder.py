@@ -36,7 +36,7 @@ from infogap.measures.pool.losses import (
 from infogap.seeding import stream
 from infogap.transfers import upload
 
-Encoder = Callable[..., Any]
+Encoder = Callable[..., object]
 
 INSPECTED = 256  # samples whose logits must not all be probabilities
 CALIBRATION_BINS = 15

@@ -10,8 +10,6 @@ import torch
 from torch import nn
 from torch.nn.modules.module import register_module_forward_pre_hook
 
-from infogap.products import tf32
-
 
 @contextmanager
 def undisturbed(*parts: object) -> Iterator[None]:
@@ -55,17 +53,27 @@ def undisturbed(*parts: object) -> Iterator[None]:
 
 @contextmanager
 def full_float32() -> Iterator[None]:
-    """No TF32 on a GPU and no bfloat16 on a CPU, whatever the process allows."""
-    mkldnn: Any = torch.backends.mkldnn
-    before = [(it, it.fp32_precision) for it in (mkldnn.matmul, mkldnn.conv, mkldnn.rnn)]
-    for backend, _ in before:
-        backend.fp32_precision = "ieee"
+    """No TF32 on a GPU and no bfloat16 on a CPU, whatever the process allows.
+
+    PyTorch has old and new switches for this. Where they disagree it refuses to read the old ones,
+    as a compiled model does, so both are set.
+    """
+    libraries: Any = torch.backends
+    cudnn, mkldnn = libraries.cudnn, libraries.mkldnn
+    new = libraries.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn
+    before, in_cudnn = [it.fp32_precision for it in new], cudnn.conv.fp32_precision == "tf32"
+    cudnn.allow_tf32 = False
+    for switch in new:
+        switch.fp32_precision = "ieee"
+    in_products = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")
     try:
-        with tf32(False):
-            yield
+        yield
     finally:
-        for backend, precision in before:
-            backend.fp32_precision = precision
+        cudnn.allow_tf32 = in_cudnn
+        torch.set_float32_matmul_precision(in_products)
+        for switch, precision in zip(new, before, strict=True):
+            switch.fp32_precision = precision
 
 
 def device_of(part: object) -> torch.device | None:

@@ -7,7 +7,6 @@ than there are draws is summed exactly.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -22,7 +21,7 @@ from infogap.measures.pool.noise_bank import RUN_NUMBERS, NoiseBank
 from infogap.products import LOG2_E, product
 from infogap.transfers import upload
 
-Decoder = Callable[[Tensor], Any]
+Decoder = Callable[[Tensor], object]
 
 
 @dataclass(frozen=True)

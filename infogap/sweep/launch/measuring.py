@@ -8,6 +8,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, wait
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -63,12 +64,13 @@ class Measurer:
         self._task, self._device, self._check_stop = task, device, check_stop
         self._host = host or InProcess()
         self._size = Footprint(**task.footprint)
+        self._template: Model | None = None
 
     def measure(
         self, job: TaskJob, folder: JobFolder, x: Tensor, member: Member
     ) -> list[Future[None]]:
         """The job is measured once all these calls are done. A row's failure is recorded."""
-        model = restore(folder).to(self._device, non_blocking=True)
+        model = self._restored(folder).to(self._device, non_blocking=True)
         training = _Pieces(self._size, _TrainingBatches(x, member))
         calls: list[Future[None]] = []
         if not folder.summarised(REVISION):
@@ -105,6 +107,16 @@ class Measurer:
                 return []
             rows.append({"shift": test_set.shift} | result.columns())
         return rows
+
+    def _restored(self, folder: JobFolder) -> Model:
+        """Building takes longer than loading. Only a user's own module is built from λ and seed."""
+        if self._task.config["module"]:
+            return restore(folder)
+        if self._template is None:
+            self._template = restore(folder)
+        model = deepcopy(self._template)
+        model.load_state_dict({name: torch.from_numpy(it) for name, it in folder.weights().items()})
+        return model
 
     def _summarise(
         self, model: Model, training: Batches, folder: JobFolder, seed: int
