@@ -136,7 +136,8 @@ class MeasureDuringFit(_Measuring):
         >>> model, x = Model(), torch.randn(200, 3)
         >>> loader = torch.utils.data.DataLoader(list(zip(x, x.argmax(1))), batch_size=50)
         >>> callback = MeasureDuringFit(model.net, None, loader, every_n_epochs=1)
-        >>> quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
+        >>> quiet = dict(logger=False, enable_progress_bar=False, enable_model_summary=False)
+        >>> quiet.update(enable_checkpointing=False)
         >>> pl.Trainer(max_epochs=2, callbacks=[callback], **quiet).fit(model, loader)
         >>> {epoch: round(it.risk, 2) for epoch, it in callback.history.items()}
         {1: 0.52, 2: 0.39}

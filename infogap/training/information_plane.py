@@ -62,7 +62,8 @@ class InformationPlane(Callback):
         >>> model, x = Model(), torch.randn(200, 3)
         >>> loader = torch.utils.data.DataLoader(list(zip(x, x.argmax(1))), batch_size=50)
         >>> callback = InformationPlane(["net"], x, x.argmax(1))
-        >>> quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
+        >>> quiet = dict(logger=False, enable_progress_bar=False, enable_model_summary=False)
+        >>> quiet.update(enable_checkpointing=False)
         >>> pl.Trainer(max_epochs=2, callbacks=[callback], **quiet).fit(model, loader)
         >>> [row["epoch"] for row in callback.rows], round(callback.rows[-1]["label_upper"], 1)
         ([0, 1, 2], 1.1)
