@@ -147,6 +147,7 @@ def test_the_callbacks(monkeypatch):
         return make(data, *args, **kwargs).to(device or CPU)
 
     monkeypatch.setattr(torch, "tensor", tensor)  # which would bypass the substitute
+    monkeypatch.setattr("infogap.measures.law_plane.CODES", 80)
 
     def work(module, device):
         loader = DataLoader(TensorDataset(X, Y), batch_size=20)
