@@ -31,6 +31,7 @@ from infogap.store.job import JobFolder
 from infogap.store.predictors import MODEL, TRAIN, current
 from infogap.sweep.launch.storing import settings_of, store_row, store_summary
 from infogap.sweep.plan.tasks import Task, TaskJob
+from infogap.training.codes import plain_codes, sample_codes
 from infogap.training.evaluate import fit_passes, run_over
 from infogap.training.recipe import Member
 from infogap.training.sizing import Footprint
@@ -137,11 +138,13 @@ class Measurer:
         try:
             test_set, settings = self._test_set(row), settings_of(self._task, row["evaluation"])
             batches = self._batches(test_set, self._device)
-            test = run_over(model, batches, settings, test_set.groups).on_cpu()
+            with plain_codes(model.encoder) as plain:
+                test = run_over(model, batches, settings, test_set.groups).on_cpu()
+            codes = sample_codes(test.pool, plain)
         except Exception as error:  # one shift's failure leaves the others
             folder.write_row_failure(name, self._cause(error))
             return None
-        arguments = folder, name, row, member.seed, member.labels.numpy(), Parcel(test)
+        arguments = folder, name, row, member.seed, member.labels.numpy(), Parcel(test), codes
         return self._submit(test.pool, store_row, *arguments)
 
     def _submit(self, pool: Pool, call: Callable[..., None], *arguments: Any) -> Future[None]:

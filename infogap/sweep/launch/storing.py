@@ -44,6 +44,7 @@ def store_row(
     seed: int,
     train_labels: np.ndarray,
     test: Parcel[Pass],
+    codes: dict[str, np.ndarray],
 ) -> None:
     settings, pool = settings_of(task, row["evaluation"]), test.content.pool
     try:
@@ -55,7 +56,7 @@ def store_row(
     baseline = baseline_risk(train_labels, pool.labels, len(task.data().classes))
     columns = result.columns() | {"baseline_risk": baseline}
     scores = _scores(pool, task.data(row["evaluation"]).test_sets[row["test"]].groups)
-    folder.write_row(name, columns, result.details(), scores, row["grouping"])
+    folder.write_row(name, columns, result.details(), scores | codes, row["grouping"])
 
 
 def settings_of(task: Task, evaluation: int) -> MeasureSettings:
