@@ -20,6 +20,7 @@ nav:
       - clusters.md
   - Read the results:
       - report.md
+      - plots.md
       - measures.md
       - output-folder.md
   - Research:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from infogap.measures.intervals import risk_interval as risk_interval
     from infogap.measures.model import measure as measure
     from infogap.report.judging import judge as judge
+    from infogap.report.plotting import plot as plot
     from infogap.store.results import read_losses as read_losses
     from infogap.store.results import read_results as read_results
     from infogap.store.results import read_samples as read_samples
@@ -40,6 +41,7 @@ _HOMES: dict[str, str] = {
     "run_sweep": "infogap.sweep.python",
     "load_splits": "infogap.sweep.splits",
     "judge": "infogap.report.judging",
+    "plot": "infogap.report.plotting",
     "load": "infogap.loading",
 }
 

@@ -97,5 +97,8 @@ def _drawable(rows: Sequence[Row]) -> tuple[list[Row], dict[str, str]]:
 def main_figures(folder: OutputFolder) -> list[Path]:
     """The picture to look at first, under whichever name it got, if there is one."""
     files = ReportFiles(folder.path)
-    names = ("gap_and_information", "gap_against_n")  # models with no λ have only the second
-    return [path for name in names for path in files.own_figures(f"{name}*.png")][:1]
+    names = ("results_against_lambda", "results_against_", "gap_against_n")
+    found = [path for name in names for path in files.own_figures(f"{name}*.png")]
+    return sorted(found, key=lambda path: path.stem.startswith(("results_against_shift", "gap")))[
+        :1
+    ]

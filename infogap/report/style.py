@@ -17,16 +17,17 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from infogap.report.charts.chart import MARKERS as MARKERS
+
 # Okabe and Ito's colours, which stay distinct under colour blindness, less the faint yellow.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, BLACK, GREY = "#E69F00", "#56B4E9", "#222222", "#777777"
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK)
-MARKERS = ("o", "s", "^", "D", "v", "P", "*", "<", ">")
 
 CREATOR = "infogap"
 """Written into each file, which tells our figures from a user's own."""
 
-_STYLE: dict[Any, Any] = {
+STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "font.family": "DejaVu Sans",
     "font.size": 9,
@@ -58,7 +59,7 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 def figure_style() -> Iterator[None]:
     """Our style over matplotlib's defaults, whatever the user's matplotlibrc says."""
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
-    with matplotlib.rc_context(defaults | _STYLE), warnings.catch_warnings():
+    with matplotlib.rc_context(defaults | STYLE), warnings.catch_warnings():
         # A name in a script that the font lacks shows as boxes, which is no cause for alarm.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         yield

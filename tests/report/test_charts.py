@@ -25,28 +25,69 @@ def titles(chart):
     return [" ".join(cell.title) for row in chart.rows for cell in row if cell]
 
 
-def test_the_main_figure_shows_means_in_bands_over_seeds(tmp_path):
-    folder = make_sweep(tmp_path, lambdas=(0, 1e-3, 1))
-    frame = table(read_rows([folder])).query("shift != 'clean'").eval("root = mi_bound ** 0.5")
-    top, strip = charts(folder)["gap_and_information"].rows[0][1].plots
-    for plot, column in ((top, "gap_quantile"), (top.right, "root"), (strip, "accuracy")):
-        expected = frame.groupby("lambda")[column].agg(["mean", "min", "max"]).to_numpy().T
-        np.testing.assert_allclose([plot.series[0].y, *plot.series[0].band], expected)
-        assert list(plot.series[0].collapsed) == [False, False, True]
-    figure = draw_chart(charts(folder)["gap_and_information"])
-    assert "0" in [label.get_text() for label in figure.axes[2].get_xticklabels()]
+def ticks(axis):
+    return [label.get_text() for label in axis.get_ticklabels()]
+
+
+def test_methods_share_a_panel_as_means_in_bands_over_seeds(tmp_path):
+    folder = make_sweep(tmp_path, encoders=ENCODERS[:2], lambdas=(0, 1e-3, 1))
+    frame = table(read_rows([folder])).query("shift != 'clean'")
+    frame = frame.eval("root = mi_bound ** 0.5").eval("error = 1 - accuracy")
+    figures = charts(folder)
+    for name, columns in {
+        "results_against_lambda": ["risk", "error"],
+        "gap_and_information": ["gap_quantile", "root", "error"],
+    }.items():
+        for plot, column in zip(figures[name].rows[0][1].plots, columns, strict=True):
+            drawn = {series.label: series for series in plot.series}
+            for encoder, rows in frame.groupby("encoder"):
+                expected = rows.groupby("lambda")[column].agg(["mean", "min", "max"]).to_numpy().T
+                np.testing.assert_allclose([drawn[encoder].y, *drawn[encoder].band], expected)
+                assert list(drawn[encoder].collapsed) == [False, False, True]
+            assert list(drawn["chosen λ"].x) == [1e-3]
+    assert next(iter(figures)) == "results_against_lambda"
+    assert ticks(draw_chart(figures["results_against_lambda"]).axes[1].xaxis)[0] == "0"
+
+
+def test_another_key_is_the_axis_with_each_model_at_its_chosen_lambda(tmp_path):
+    def results(settings):
+        best = {100: 0.1, 1000: 1e-3, 10_000: 1e-3}[settings["train_size"]]
+        errors = {100: 0.5, 1000: 0.014, 10_000: 0.011}
+        wrong = settings["lambda"] != best
+        accuracy = 1 - errors[settings["train_size"]] - 0.3 * wrong
+        return plausible(settings) | {"val_risk": 0.3 + wrong, "accuracy": accuracy}
+
+    more = [{"train_size": size} for size in (100, 1000, 10_000)]
+    folder = make_sweep(tmp_path, results, more=more, lambdas=[1e-3, 0.1], shifts=["clean"])
+    chart = charts(folder)["results_against_train_size"]
+    np.testing.assert_allclose(chart.rows[0][0].plots[1].series[0].y, [0.5, 0.014, 0.011])
+    axes = draw_chart(chart).axes[1]
+    assert axes.get_xscale() == "log"
+    low, high = axes.transData.transform([(1000, 0.011), (1000, 0.014)])[:, 1]
+    assert high - low > 0.05 * axes.bbox.height
+
+
+def test_an_axis_with_one_value_is_not_drawn(tmp_path):
+    one = {"lambdas": [1e-3], "datasets": ["mnist"], "images": False}
+    assert list(charts(make_sweep(tmp_path / "a", shifts=["clean"], **one))) == [
+        "gap_against_n",
+        "training_curves",
+    ]
+    assert list(charts(make_sweep(tmp_path / "b", epochs=1, **one))) == [
+        "results_against_shift",
+        "gap_against_n",
+        "gap_against_shift",
+    ]
 
 
 def test_the_information_curve_has_both_ends_of_the_bracket_and_its_limit(tmp_path):
     folder = make_sweep(tmp_path, shifts=["clean"])
     means = table(read_rows([folder])).groupby("lambda").mean(numeric_only=True)
-    figures = charts(folder)
-    lower, upper, limit = figures["information_curve"].rows[0][0].plots[0].series
+    series = charts(folder)["information_curve"].rows[0][0].plots[0].series
+    lower, upper, limit = (each for each in series if each.label)
     expected = means[["mi_lower", "mi_upper", "mi_label", "mi_label"]].T
     np.testing.assert_allclose([lower.x, upper.x, lower.y, upper.y], expected)
     np.testing.assert_allclose(np.interp([1, 10], limit.x, limit.y), [1, np.log(10)])
-    right = figures["gap_and_information"].rows[0][0].plots[0].right
-    assert right.y.label == "√MI (the paper's bound)"
 
 
 def test_the_gap_against_n_comes_from_the_stored_losses(tmp_path):
@@ -67,9 +108,9 @@ def test_the_gap_against_n_reaches_what_the_hardest_shift_needs(tmp_path):
 def test_strengths_of_a_shift_are_in_order_and_other_shifts_apart(tmp_path):
     shifts = ["rotate:30", "clean", "rotate:5", "rotate:30+noise:0.1", "clinic"]
     chart = charts(make_sweep(tmp_path, shifts=shifts, seeds=[0]))["gap_against_shift"]
-    assert [list(panel.x.ticks.values()) for panel in chart.rows[0]] == [
+    assert [panel.x.names for panel in chart.rows[0]] == [
         ["clean", "5", "30"],
-        ["clean", "rotate:30+noise:0.1", "clinic"],
+        ["clean", "clinic", "rotate:30+noise:0.1"],
     ]
 
 
@@ -98,17 +139,36 @@ def test_the_papers_figures_appear_with_their_rows(tmp_path):
     assert render_figure(draw_chart(found["6"]), "png").startswith(b"\x89PNG")
 
 
-def test_many_panels_take_pages_and_none_is_lost(tmp_path):
-    folder = make_sweep(tmp_path, more=[{"epochs": n} for n in range(1, 8)], seeds=[0], lambdas=[1])
-    plan = plan_figures(families_of(read_rows([folder])))[0]
-    pages = [plan.page(number + 1) for number in range(plan.pages)]
-    assert [page.name for page in pages] == ["gap_and_information", "gap_and_information_page_2"]
-    assert len({title for page in pages for title in titles(page)}) == 14
+def test_many_shifts_take_pages_and_each_page_names_those_that_it_lacks(tmp_path):
+    shifts = [f"site_{letter}" for letter in "abcdefgh"]
+    folder = make_sweep(tmp_path, shifts=shifts, seeds=[0], lambdas=[1e-3, 0.1])
+    for plan in plan_figures(families_of(read_rows([folder]))):
+        pages = [plan.page(number + 1) for number in range(plan.pages)]
+        for shift in shifts if plan.name != "training_curves" else ():
+            shown = [shift in repr(page.rows) for page in pages]
+            assert any(shown), plan.name
+            assert [shift not in page.caption for page in pages] == shown, plan.name
+        assert [page.name for page in pages[1:]] in ([], [f"{plan.name}_page_2"])
+
+
+def test_a_code_of_two_units_is_scattered_by_class(tmp_path):
+    codes, labels = np.arange(60.0).reshape(30, 2), np.arange(30) % 3 + 4
+
+    def results(settings):
+        stored = {"codes": codes, "code_labels": labels} if settings["encoder"] == "vae" else {}
+        return plausible(settings) | {"scores": {"losses": np.arange(30.0)} | stored}
+
+    folder = make_sweep(tmp_path, results, encoders=ENCODERS[:2], lambdas=[1e-3], shifts=["clean"])
+    ((panel,),) = charts(folder)["code"].rows
+    assert [series.label for series in panel.plots[0].series] == ["4", "5", "6"]
+    five = panel.plots[0].series[1]
+    np.testing.assert_equal(np.transpose([five.x, five.y]), codes[labels == 5])
 
 
 def test_odd_values_and_names_are_drawn_as_text_within_the_figure(tmp_path):
     def odd(settings):
-        along = {"epoch": [5], "shift": ["clean"], "gap_quantile": [0.2], "mi_bound": [4.0]}
+        along = {"epoch": [5, 9], "shift": ["clean"] * 2, "gap_quantile": [0.2, 0.1]}
+        along |= {"mi_bound": [4.0, None]}
         broken = {"mi_bound": -1e-12, "mi_upper": float("inf"), "mi_lower": None, "risk": 0.0}
         return (
             plausible(settings)
@@ -117,7 +177,7 @@ def test_odd_values_and_names_are_drawn_as_text_within_the_figure(tmp_path):
         )
 
     name = r"$\frac{$ 中文 " + "long " * 40
-    folder = make_sweep(tmp_path, odd, datasets=[name], shifts=["clean", "_$x^$"], lambdas=[0])
+    folder = make_sweep(tmp_path, odd, datasets=[name], shifts=["clean", "_$x^$"], lambdas=[0, 1])
     found = charts(folder)
     assert "measures_over_epochs" in found
     for chart in found.values():
@@ -130,7 +190,7 @@ def test_odd_values_and_names_are_drawn_as_text_within_the_figure(tmp_path):
         assert box.x1 <= figure.get_figwidth(), chart.name
         texts = [text.get_text() for text in figure.findobj(Text)]
         assert any(r"$\frac{$ 中文" in text for text in texts), chart.name
-        assert chart.name != "train_test_gap" or "_$x^$" in texts
+        assert chart.name != "gap_against_n" or "_$x^$" in texts
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from infogap.report.charts.catalogue import plan_figures
 from tests.report.synthetic import make_sweep, plausible
 
 SMALL = {"lambdas": [1e-3], "seeds": [0], "shifts": ["clean"]}
+WORSE = {"lambdas": [1e-2, 0.1]}  # than SMALL's λ, so that adding that one changes each figure
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ def test_one_job_gets_a_whole_report_without_pytorch(tmp_path):
     assert not re.search(r"\| +torch$", ended.stderr, re.MULTILINE)
     assert "On digits, vae beats guessing." in (tmp_path / "report.html").read_text()
     pictures = list(tmp_path.glob("figures/*.png"))
-    assert tmp_path / "figures/gap_and_information.png" in pictures
+    assert tmp_path / "figures/gap_against_n.png" in pictures
     for picture in pictures:
         assert b"/FontFile2" in picture.with_suffix(".pdf").read_bytes()  # TrueType, embedded
 
@@ -68,11 +69,11 @@ def test_folders_are_merged_and_a_shared_row_counts_once(tmp_path):
 def test_stale_figures_go_and_a_users_files_stay(tmp_path):
     figures = tmp_path / "out" / "figures"
     build.write_report([make_sweep(tmp_path / "a", seeds=[0], shifts=["clean"])], figures.parent)
-    shutil.copy(figures / "gap_and_information.png", figures / "for_my_paper.png")
-    (figures / "gap_against_information.pdf").write_bytes(b"%PDF saved by an editor")
+    shutil.copy(figures / "results_against_lambda.png", figures / "for_my_paper.png")
+    (figures / "gap_against_n.pdf").write_bytes(b"%PDF saved by an editor")
     build.write_report([make_sweep(tmp_path / "b", lambda settings: "diverged")], figures.parent)
     left = {path.name for path in figures.glob("[!.]*")}
-    assert left == {"for_my_paper.png", "gap_against_information.pdf"}
+    assert left == {"for_my_paper.png", "gap_against_n.pdf"}
 
 
 @pytest.mark.usefixtures("two_figures")
@@ -80,11 +81,11 @@ def test_a_users_page_and_figures_are_kept_and_ours_go_beside_them(tmp_path, cap
     make_sweep(tmp_path / "a", **SMALL)
     paper, arguments = tmp_path / "paper", [str(tmp_path / "a"), "-o", str(tmp_path / "paper")]
     (paper / "figures").mkdir(parents=True)
-    own = {paper / "report.html": b"my page", paper / "figures/gap_and_information.png": b"private"}
+    own = {paper / "report.html": b"my page", paper / "figures/gap_against_n.png": b"private"}
     for file, content in own.items():
         file.write_bytes(content)
     assert main(arguments) == 0
-    edited = paper / "figures/gap_against_information.pdf"  # which still says that we made it
+    edited = paper / "figures/training_curves.pdf"  # which still says that we made it
     own[edited] = edited.read_bytes() + b"% with my arrows"
     edited.write_bytes(own[edited])
     assert main(arguments) == 0
@@ -92,7 +93,7 @@ def test_a_users_page_and_figures_are_kept_and_ours_go_beside_them(tmp_path, cap
     assert len(list(paper.glob("figures/*_infogap.p??"))) == 4
     assert len(list(paper.rglob("*.*"))) == len(own) + 4 + 5  # page, tables, checksums
     page, printed = (paper / "report_infogap.html").read_text(), capsys.readouterr()
-    assert "figures/gap_and_information_infogap.pdf" in page
+    assert "figures/gap_against_n_infogap.pdf" in page
     assert base64.b64encode(b"private").decode() not in page
     assert f"Report: {paper / 'report_infogap.html'}" in printed.out
     assert all(f"{file} is yours" in printed.err for file in own)
@@ -100,12 +101,12 @@ def test_a_users_page_and_figures_are_kept_and_ours_go_beside_them(tmp_path, cap
 
 @pytest.mark.usefixtures("two_figures")
 def test_a_report_of_the_first_release_is_refreshed_in_place(tmp_path):
-    build.write_report([make_sweep(tmp_path, **SMALL)])
+    build.write_report([make_sweep(tmp_path, **SMALL | WORSE)])
     names = sorted(path.stem for path in tmp_path.glob("figures/*.png"))
     (tmp_path / "figures/.infogap.json").write_text(json.dumps({"figures": names}))
     before = {path: path.read_bytes() for path in tmp_path.glob("[fr]*/[!.]*")}
     before[tmp_path / "report.html"] = (tmp_path / "report.html").read_bytes()
-    build.write_report([make_sweep(tmp_path, **SMALL | {"lambdas": [0.1]})])
+    build.write_report([make_sweep(tmp_path, **SMALL)])
     assert len(before) == 5
     assert all(path.read_bytes() != content for path, content in before.items())
     assert not list(tmp_path.rglob("*_infogap*"))
@@ -114,13 +115,14 @@ def test_a_report_of_the_first_release_is_refreshed_in_place(tmp_path):
 def test_later_pages_are_drawn_again_until_they_are_deleted(tmp_path, monkeypatch):
     def two_pages(families):
         plan = plan_figures(families)[1]
-        return [dataclasses.replace(plan, grid=[plan.grid[0]] * 2, rows_a_page=1)]
+        return [dataclasses.replace(plan, cells=plan.cells * 2)]
 
     monkeypatch.setattr(build, "plan_figures", two_pages)
-    build.write_report([make_sweep(tmp_path, **SMALL)], all_figures=True)
-    second = tmp_path / "figures/gap_against_information_page_2.png"
+    monkeypatch.setattr("infogap.report.charts.layout._CELLS_A_PAGE", 1)
+    build.write_report([make_sweep(tmp_path, **SMALL | WORSE)], all_figures=True)
+    second = tmp_path / "figures/gap_against_n_page_2.png"
     before = second.read_bytes()
-    folder = make_sweep(tmp_path, **SMALL | {"lambdas": [0.1]})
+    folder = make_sweep(tmp_path, **SMALL)
     assert "(2 of 2)" in build.write_report([folder]).read_text()
     assert second.read_bytes() != before
     shutil.rmtree(second.parent)

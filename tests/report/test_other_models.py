@@ -40,8 +40,8 @@ def results(settings):
     if encoder == "plain":
         measures |= dict.fromkeys(["mi_bound", "mi_lower", "mi_upper", "mi_samples"])
         measures["kept_epoch"] = 2
-        along = {"epoch": [2], "shift": ["clean"], "gap_quantile": [0.2], "mi_bound": [None]}
-        measures["curves"]["measures"] = along
+        along = {"epoch": [2, 4], "shift": ["clean"] * 2, "gap_quantile": [0.2, 0.1]}
+        measures["curves"]["measures"] = along | {"mi_bound": [None] * 2}
     if settings.get("objective") == "ceb":
         measures |= {"mi_bound": 9 * measures["mi_upper"], "mi_bound_of": "I(X;U|Y)"}
     return measures
@@ -80,19 +80,20 @@ def test_a_deterministic_model_leaves_the_verdicts_of_the_others_as_they_were(tm
     assert ranking_table(Evidence(families_of(read_rows([folder])))) == before
     assert "too few" not in said
     assert "runner-up (plain)" in said
-    assert [panel.title[0] for panel in charts["gap_against_n"].rows[0]] == ["vae", "plain"]
+    series = charts["results_against_lambda"].rows[0][0].plots[0].series
+    assert [(it.label, it.kind) for it in series[::2]] == [("vae", "line"), ("plain", "level")]
 
 
 def test_the_training_figure_draws_what_was_logged_and_the_kept_epoch(tmp_path):
-    folder = make_sweep(tmp_path, results, encoders=list(CURVES), lambdas=[0], seeds=[0])
+    folder = make_sweep(tmp_path, results, encoders=list(CURVES), lambdas=[0, 1], seeds=[0])
     mine, ours, silent = shown(folder)[1]["training_curves"].rows[0]
     assert [plot.y.label for plot in mine.plots] == ["training loss", "penalty"]
-    assert [plot.y.log for plot in mine.plots] == [False, True]
+    assert mine.plots[0].y.span == (-2, 1)
     assert len(silent.plots) == 1
     _, risk, accuracy = ours.plots
-    line, star = risk.series
+    line, _, star = risk.series
     np.testing.assert_equal([line.x, line.y], [[2, 4], [0.5, 0.7]])
-    np.testing.assert_equal([star.x, star.y], [[2], [0.5]])
+    np.testing.assert_equal([star.x, star.y], [[2, 2], [0.5, 0.5]])
     np.testing.assert_equal(accuracy.series[0].y, [0.8, 0.75])
 
 
@@ -143,8 +144,7 @@ def test_the_classes_are_listed_with_their_counts(tmp_path, counts, last):
 
 
 def test_the_pages_command_works_as_printed(tmp_path, monkeypatch):
-    more = [{"epochs": epochs} for epochs in range(1, 8)]
-    folder = plain(tmp_path / "Ann's runs", more=more, seeds=[0], shifts=["clean"], images=False)
+    folder = plain(tmp_path / "Ann's runs", datasets="abcdefg", seeds=[0], shifts=["clean"])
     monkeypatch.setattr(build, "plan_figures", lambda families: plan_figures(families)[:2])
     page = build.write_report([folder], tmp_path / "page")
     command = html.unescape(re.search('"command">(.*?)</pre>', page.read_text())[1])

@@ -34,7 +34,7 @@ def service(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("NETRC", str(home / "netrc"))
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
     monkeypatch.setenv("WANDB_SILENT", "true")
-    monkeypatch.setattr(contents, "MAIN_CHARTS", ("gap_against_information",))
+    monkeypatch.setattr(contents, "MAIN_CHARTS", ("gap_against_n",))
     monkeypatch.setenv("WANDB_X_GRAPHQL_RETRY_MAX", "1")
     monkeypatch.setenv("WANDB_X_FILE_STREAM_TRANSMIT_INTERVAL", "1")
     with serving() as server:
@@ -94,7 +94,7 @@ def test_without_a_key_every_job_is_logged_offline(tmp_path, service, capfd, fee
     sent = json.loads(next(media.glob("table/results*")).read_text())
     assert sent["data"][1][sent["columns"].index("risk")] == row.measures["risk"]
     assert len(sent["data"]) == 4
-    assert len(list(media.glob("images/charts/gap_against_information*.png"))) == 1
+    assert len(list(media.glob("images/charts/gap_against_n*.png"))) == 1
     for path in [*(run["path"] for run in runs.values()), *media.glob("table/*")]:
         assert not any(word in path.read_bytes() for word in (b"secret", b"someone", b"patient"))
     assert {run["run"].host for run in runs.values()} == {""}

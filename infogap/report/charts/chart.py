@@ -1,24 +1,28 @@
-"""What a figure shows, as plain data. `drawing` turns it into matplotlib, in another process."""
+"""What a figure shows, as plain data. `render` turns it into Matplotlib, in another process."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 Colour = str | float
-"""A matplotlib colour, such as ``C0`` for the palette's first, or a place from 0 to 1 on a ramp."""
+"""``C0`` for our palette's first, a Matplotlib colour, or a place from 0 to 1 on a ramp."""
+MARKERS = ("o", "s", "^", "D", "v", "P", "*", "<", ">")
 
 
 @dataclass(frozen=True)
 class Scale:
     label: str = ""
     log: bool = False
-    """A linear y scale always includes 0."""
-    limits: tuple[float, float] | None = None
-    """Every x scale has them."""
+    floor: float | None = None
+    """A logarithmic scale is linear under it, so that 0 stands a decade further down."""
+    span: tuple[float, float] | None = None
+    """A range that the axis covers, whatever is drawn on it."""
     ticks: Mapping[float, str] | None = None
-    zero_at: float | None = None
-    """Where a logarithmic scale shows the value 0."""
+    names: Sequence[str] = ()
+    """Of categories, which stand at 0, 1, 2 and so on."""
+    percent: bool = False
     whole: bool = False
     """Whether only whole numbers make sense as ticks."""
 
@@ -34,8 +38,9 @@ class Series:
     band: tuple[np.ndarray, np.ndarray] | None = None
     collapsed: np.ndarray | None = None
     """Which points are drawn hollow."""
-    is_mark: bool = False
-    """It points something out on other series, so it is larger, and last in the legend."""
+    kind: Literal["line", "level", "cloud", "mark"] = "line"
+    """A level has one y for every x. A cloud is small, faint points. A mark points something out
+    on other series, so it is larger, and last in the legend."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Guide:
 class Plot:
     y: Scale
     series: Sequence[Series]
-    height: float = 1.75
+    height: float = 1.5
     """In inches."""
     right: "Plot | None" = None
     """More series, on a scale of their own."""
@@ -85,3 +90,5 @@ class Chart:
     caption: str
     rows: Sequence[Sequence[Panel | Picture | None]]
     footnote: str = ""
+    section: str = "details"
+    """``results``, ``claim`` or ``details``: the part of the page that it belongs to."""

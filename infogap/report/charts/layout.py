@@ -1,19 +1,23 @@
 """Panels arranged in rows and pages. A panel is built only if its page is drawn."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TypeVar
 
 from infogap.report.charts.chart import Chart, Panel, Picture
-from infogap.report.curves import Curve, Family, grouped
+from infogap.report.wording import some
 
-COLUMNS, ROWS = 3, 4
 JPEG_COPY = "cifar10-jpeg-copy"
+_CELLS_A_PAGE = 6
 
 Item = TypeVar("Item")
-Cell = Callable[[], Panel | Picture]
-Grid = list[list[Cell | None]]
+
+
+@dataclass(frozen=True)
+class Cell:
+    build: Callable[[], Panel | Picture]
+    shifts: Sequence[str] = ()
+    """Those that it shows."""
 
 
 @dataclass(frozen=True)
@@ -23,41 +27,44 @@ class Plan:
     name: str
     title: str
     caption: str
-    grid: Grid
-    rows_a_page: int = ROWS
+    cells: Sequence[Cell]
+    shifts: Sequence[str] = ()
+    """Those that a reader would look for. A page's caption names any that it lacks."""
+    section: str = "details"
 
     @property
     def pages(self) -> int:
-        return -(-len(self.grid) // self.rows_a_page)
+        return -(-len(self.cells) // _CELLS_A_PAGE)
 
     def page(self, number: int) -> Chart:
         """Pages count from 1, and the first has the plain name."""
-        grid = _chunks(self.grid, self.rows_a_page)[number - 1]
-        rows = [[cell and cell() for cell in row] for row in grid]
+        cells = chunks(self.cells, _CELLS_A_PAGE)[number - 1]
+        built = [cell.build() for cell in cells]
+        # Two shifts take a column each.
+        in_pairs = len(cells) == 4 or (len(cells) == 6 and _alternate(cells))
         name = self.name if number == 1 else f"{self.name}_page_{number}"
         title = self.title if self.pages == 1 else f"{self.title} ({number} of {self.pages})"
-        from_copy = any(JPEG_COPY in cell.title for row in rows for cell in row if cell)
+        from_copy = any(JPEG_COPY in cell.title for cell in built)
         footnote = f"{JPEG_COPY} is a JPEG-compressed copy of CIFAR-10, not the original."
-        return Chart(name, title, self.caption, rows, footnote if from_copy else "")
+        caption = " ".join([self.caption, *self._left_out(cells)])
+        rows = chunks(built, 2 if in_pairs else 3)
+        return Chart(name, title, caption, rows, footnote if from_copy else "", self.section)
+
+    def _left_out(self, cells: Sequence[Cell]) -> list[str]:
+        here, anywhere = (
+            {it for cell in part for it in cell.shifts} for part in (cells, self.cells)
+        )
+        lacking = {
+            "On other pages of this figure": [it for it in self.shifts if it in anywhere - here],
+            "Nothing to draw for": [it for it in self.shifts if it not in anywhere],
+        }
+        return [f"{text}: {some(shifts, 20)}." for text, shifts in lacking.items() if shifts]
 
 
-def _chunks(items: Sequence[Item], size: int) -> list[list[Item]]:
+def _alternate(cells: Sequence[Cell]) -> bool:
+    shifts = [cell.shifts for cell in cells]
+    return shifts[0] != shifts[1] and shifts == shifts[:2] * (len(cells) // 2)
+
+
+def chunks(items: Sequence[Item], size: int) -> list[list[Item]]:
     return [list(items[start : start + size]) for start in range(0, len(items), size)]
-
-
-def flow(cells: Iterable[Cell]) -> Grid:
-    listed: list[Cell | None] = list(cells)
-    return _chunks(listed, 2 if len(listed) == 4 else COLUMNS)
-
-
-def by_shift(families: Sequence[Family], panel: Callable[[Curve], Panel]) -> Grid:
-    """Each family has a column and each shift a row, unless that would leave the page sparse."""
-    datasets = grouped(families, lambda family: family.setting("dataset")).values()
-    grid: Grid = []
-    for block in (block for group in datasets for block in _chunks(group, COLUMNS)):
-        columns = [{curve.name: curve for curve in family.curves} for family in block]
-        for name in dict.fromkeys(name for column in columns for name in column):
-            grid.append([partial(panel, c[name]) if name in c else None for c in columns])
-    dense = flow(partial(panel, curve) for family in families for curve in family.curves)
-    narrow = all(len(row) == 1 for row in grid)
-    return dense if narrow or len(grid) > max(len(dense), ROWS) else grid

@@ -1,17 +1,19 @@
 """Panels over the epochs of training."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from infogap.report.charts import parts
-from infogap.report.charts.chart import Colour, Panel, Plot, Scale, Series
-from infogap.report.charts.parts import Looks
-from infogap.report.choice import shown_lambda
-from infogap.report.curves import Family, grouped
+from infogap.report.charts.chart import Panel, Plot, Scale, Series
+from infogap.report.charts.layout import Cell
+from infogap.report.charts.lines import LOOK
+from infogap.report.charts.scales import measure_scale
+from infogap.report.charts.settings import setting_columns
+from infogap.report.charts.sweep import ROW, Sweep, cells
 from infogap.report.wording import printable, shorten
-from infogap.store.first_release import whole_curves
-from infogap.store.results import Row
 
 MOST_LAMBDAS = 11
 MOST_PLOTS = 4
@@ -28,16 +30,6 @@ _LABELS = {
 def _numbers(values: list[Any]) -> np.ndarray:
     numbers = np.array(values, float)
     return np.where(np.isfinite(numbers), numbers, np.nan)
-
-
-def _first_seeds(family: Family) -> dict[float, Row]:
-    """For each λ, the first job that finished training."""
-    found = {}
-    for value, rows in grouped(family.rows, lambda row: row.settings["lambda"]).items():
-        in_order = sorted(rows, key=lambda row: row.settings["seed"])
-        if first := next((row for row in in_order if row.job.trained), None):
-            found[value] = first
-    return found
 
 
 def _points(table: dict[str, list[Any]], column: str) -> tuple[np.ndarray, np.ndarray]:
@@ -65,61 +57,49 @@ def _columns_to_draw(curves: list[dict[str, Any]]) -> list[tuple[str, str]]:
     return [*known, *others][:MOST_PLOTS] or [("train", "loss")]
 
 
-def training_curves(family: Family, lambdas: list[float]) -> Panel:
-    """``lambdas`` are those of all panels, so that a λ has one colour."""
-    spread = np.linspace(0, len(family.lambdas) - 1, MOST_LAMBDAS).round().astype(int)
-    rows = _first_seeds(family)
-    shown = sorted({family.lambdas[index] for index in spread} & set(rows))
-    tables = {value: rows[value].job.curves() for value in shown}
-    columns = _columns_to_draw(list(tables.values()))
-    marked = ("train", "val_risk") if ("train", "val_risk") in columns else columns[0]
+def training_curves(sweep: Sweep) -> Iterator[Cell]:
+    """A line for each λ of a family if λ was swept, and otherwise for each family."""
+    first: dict[object, str] = {}
+    for family in sweep.families:
+        spread = np.linspace(0, len(family.lambdas) - 1, MOST_LAMBDAS).round().astype(int)
+        shown = {family.lambdas[index] for index in spread}
+        for row in sorted(family.rows, key=lambda row: (row.settings["seed"], bool(row.failure))):
+            if row.settings["lambda"] in shown and row.settings["epochs"] > 1 and row.job.trained:
+                first.setdefault((family, row.settings["lambda"]), row.id)
+    rows = sweep.table if sweep.sweeps_lambda else sweep.at_one_lambda
+    ids = set(first.values())
+    rows = rows[[row.id in ids for row in rows[ROW]]].drop_duplicates("job")
+    of_tests = [it for it in setting_columns(rows) if it.startswith(("shift", "test_", "gap."))]
+    rows = rows.drop(columns=of_tests).assign(status="ok")
+    return cells(rows, None, _panel, only=["lambda"] if sweep.sweeps_lambda else None)
 
-    def colour(value: float) -> Colour:
-        return lambdas.index(value) / max(len(lambdas) - 1, 1) if family.has_lambda else "C3"
+
+def _panel(part: pd.DataFrame, _among: pd.DataFrame) -> Panel:
+    jobs = sorted(zip(part[LOOK], part[ROW], strict=True), key=lambda job: job[0].place)
+    tables = [row.job.curves() for _, row in jobs]
+    columns = _columns_to_draw(tables)
+    marked = ("train", "val_risk") if ("train", "val_risk") in columns else columns[0]
 
     def plot(stage: str, column: str) -> Plot:
         series, kept = [], []
-        for value, table in tables.items():
+        for (look, row), table in zip(jobs, tables, strict=True):
             x, y = _points(table.get(stage, {}), column)
-            label = parts.lambda_phrase(family, family.lambdas.index(value))
-            series.append(Series(x, y, label, colour(value), "o" if len(x) == 1 else ""))
-            epoch = rows[value].measures.get("kept_epoch")
+            line = Series(x, y, look.label, look.colour, "o" if len(x) == 1 else "", look.line)
+            series.append(line if pd.notna(part["_lambda"]).any() else _without_lambda(line))
+            epoch = row.measures.get("kept_epoch")
             if (stage, column) == marked and epoch is not None and len(x):
                 kept.append((epoch, np.interp(epoch, x, y)))
         if kept:
             epochs, values = np.array(kept, float).T
-            series.append(Series(epochs, values, "kept epoch", "black", "*", "", is_mark=True))
+            series.append(Series(epochs, values, "kept epoch", "black", "*", "", kind="mark"))
         name = _LABELS.get((stage, column)) or shorten(printable(column), 20)
-        # A user's own loss may be negative, which a logarithmic scale would hide.
-        positive = all((each.y >= 0).all() for each in series) and any(s.y.any() for s in series)
-        return Plot(Scale(name, log=positive and "accuracy" not in column), series, height=1.25)
+        scale = measure_scale(column, np.concatenate([each.y for each in series]), part)
+        return Plot(replace(scale, label=name), series, height=1.25)
 
     plots = [plot(*column) for column in columns]
     ends = [series.x.max(initial=1) for each in plots for series in each.series]
-    epochs = Scale("epoch", whole=True, limits=(0, 1.03 * max(ends, default=1)))
-    return Panel(family.parts, epochs, plots)
+    return Panel([], Scale("epoch", whole=True, span=(0, max(ends, default=1))), plots)
 
 
-def measured_while_training(family: Family) -> dict[str, list[Any]] | None:
-    """The table that ``measure.every`` records, for the first seed of the λ that is shown."""
-    rows = family.curves[0].rows_at(shown_lambda(family))
-    return whole_curves(rows[0].job).get("measures") if rows and rows[0].job.trained else None
-
-
-def measures_over_epochs(family: Family, looks: Looks) -> Panel:
-    table = measured_while_training(family) or {}
-    epochs, shifts = _numbers(table["epoch"]), np.array([printable(s) for s in table["shift"]])
-
-    def plot(scale: Scale, values: np.ndarray) -> Plot:
-        series = [
-            Series(epochs[shifts == name], values[shifts == name], name, **look)
-            for name, look in looks.items()
-        ]
-        return Plot(scale, series, height=1.5)
-
-    plots = [plot(parts.gap_scale(family), _numbers(table["gap_quantile"]))]
-    if not family.deterministic:
-        root = np.sqrt(np.maximum(_numbers(table["mi_bound"]), 0))
-        plots.append(plot(Scale(parts.information_label(family)), root))
-    epoch = Scale("epoch", whole=True, limits=(0, 1.03 * epochs.max(initial=1)))
-    return Panel([*family.parts, parts.lambda_phrase(family, shown_lambda(family))], epoch, plots)
+def _without_lambda(line: Series) -> Series:
+    return replace(line, label="deterministic", colour="C3") if line.label == "λ = 0" else line

@@ -14,7 +14,7 @@ from infogap.store.files import read_json
 from infogap.store.ledger import Ledger, is_signed
 
 _SUFFIXES = (".png", ".pdf")
-_MOST_PROCESSES = 8
+_MOST_PROCESSES = 16
 
 
 class ReportFiles:

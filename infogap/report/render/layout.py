@@ -15,7 +15,7 @@ from infogap.report.style import GREY, figure_style
 from infogap.report.wording import shorten
 
 _CELL_WIDTHS = {1: 5.2, 2: 3.7, 3: 3.15}
-_LEFT, _RIGHT, _RIGHT_WITH_SCALE = 0.62, 0.16, 0.58
+_LEFT, _RIGHT, _RIGHT_WITH_SCALE = 0.72, 0.16, 0.58
 _LINE, _BETWEEN_PLOTS, _UNDER_PANEL = 0.16, 0.12, 0.52
 _LETTERS_PER_INCH = 13
 _MOST_TITLE_LINES = 5
@@ -103,7 +103,7 @@ def _draw_panel(
         box = (left + _LEFT, top + height, width, plot.height)
         axes = sheet.axes(*box)
         draw_plot(axes, plot, panel.x, sheet.legend)
-        _label_y(axes, plot, -0.41 / width, tinted=plot.right is not None)
+        _label_y(axes, plot, -0.51 / width, tinted=plot.right is not None)
         if plot.right:
             twin = sheet.axes(*box)
             _move_right(twin)
@@ -136,12 +136,14 @@ def _label_y(axes: Axes, plot: Plot, place: float, *, tinted: bool) -> None:
 
 def _label_x(axes: Axes, panel: Panel, width: float) -> float:
     """Returns the room needed under the axes. Names that would collide are slanted."""
-    names = list((panel.x.ticks or {}).values())
+    names = [shorten(it, 26) for it in panel.x.names] or list((panel.x.ticks or {}).values())
     longest = max(map(len, names), default=0) / 15
     if longest * len(names) > width * 1.2:
         for label in axes.get_xticklabels():
             label.set(rotation=35, ha="right", rotation_mode="anchor")
-        return 0.3 + 0.58 * longest
+        axes.set_xlabel(panel.x.label)
+        axes.xaxis.set_label_coords(0.5, -(0.2 + 0.58 * longest) / panel.plots[-1].height)
+        return 0.46 + 0.58 * longest
     axes.set_xlabel(panel.x.label)
     axes.xaxis.set_label_coords(0.5, -0.26 / panel.plots[-1].height)
     return _UNDER_PANEL
@@ -152,7 +154,7 @@ def _draw_legend(sheet: _Sheet) -> float:
     labels = sorted(sheet.legend, key=lambda label: sheet.legend[label].get_gid() == MARK)
     if not labels:
         return 0.05
-    texts = [shorten(label, 48) for label in labels]
+    texts = [shorten(label, 64) for label in labels]
     widths = [0.5 + len(text) / 16 for text in texts]
     fitting = len(labels) if sum(widths) < sheet.width else int(sheet.width / max(widths))
     lines = -(-len(labels) // max(fitting, 1))

@@ -23,6 +23,7 @@ from infogap.store.job import JobFolder, Record
 from infogap.store.results import Row
 
 MAIN_CHARTS = (
+    *("results_against_lambda", "results_against_shift"),
     *("gap_and_information", "gap_against_information", "gap_against_shift"),
     *("gap_against_n", "information_bracket", "information_curve"),
 )
