@@ -16,6 +16,7 @@ from infogap.errors import StoreError
 from infogap.store.folder import OutputFolder
 from infogap.sweep.launch.devices import Slots
 from infogap.sweep.launch.serving import Ended, Order, serve
+from infogap.sweep.plan.packing import packs_that_share
 from infogap.sweep.plan.tasks import Task
 
 SECONDS_TO_SAVE = 20
@@ -85,6 +86,7 @@ class _Launcher:
         self._folder, self._slots, self._on_end = folder, slots, on_end
         self._waiting = deque(self._order(task, is_retry=False) for task in tasks)
         self._free = deque(slots.devices)
+        self._sharing = packs_that_share(tasks, slots)
         self._idle: list[_Worker] = []
         self.workers: dict[object, _Worker] = {}
         self.for_the_cpu: list[Task] = []
@@ -92,10 +94,10 @@ class _Launcher:
         self._helpers = min(spare, MOST_HELPERS, 3 * sum(map(_size, tasks))) if slots.on_gpu else 0
 
     def hand_out(self) -> None:
-        while self._waiting and len(self._free) >= self._waiting[0].threads:
+        while self._waiting and self._may_start(self._waiting[0]):
             order = self._waiting.popleft()
-            slots = [self._free.popleft() for _ in range(order.threads)]
-            worker = self._worker_for(slots[0])
+            slots = [self._free.popleft() for _ in range(min(order.threads, len(self._free)))]
+            worker = self._worker_for((slots or self._slots.devices)[0])
             worker.slots, worker.orders[order.task.id] = slots, order
             worker.send(order)
         while self._idle and not self._waiting:
@@ -117,6 +119,10 @@ class _Launcher:
         self._free += worker.slots
         worker.slots = []
         self._idle.append(worker)
+
+    def _may_start(self, order: Order) -> bool:
+        shares = len(self._waiting) <= self._sharing and not order.is_retry
+        return shares or len(self._free) >= order.threads
 
     def _order(self, task: Task, is_retry: bool) -> Order:
         cores = 1 if self._slots.on_gpu else len(self._slots.devices)
