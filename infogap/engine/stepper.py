@@ -10,8 +10,12 @@ from infogap.engine.optimisers import MovingAverage, Optimiser
 from infogap.engine.pack import Pack
 from infogap.engine.recording.kernels import FastKernels
 from infogap.engine.recording.replay import Recording, record
-from infogap.engine.recording.rounded_weights import RoundedWeights, repays_compiling
+from infogap.engine.recording.rounded_weights import RoundedWeights
 from infogap.seeding import global_state_kept, seed_torch
+
+# Compiled loops save about half a nanosecond for each weight and step. Compiling them takes one or
+# two seconds, and twice that for several threads.
+FEWEST_UPDATES = 4e9
 
 Outcome = tuple[Tensor | dict[str, Tensor], Tensor]
 """A loss to differentiate, or gradients by parameter name; and a vector of values to average."""
@@ -43,7 +47,9 @@ class Stepper:
         self._optimiser, self._average = optimiser, average
         self._totals, self._bfloat16 = totals, bfloat16
         updates = steps * sum(map(Tensor.numel, optimiser.parameters.values()))
-        self._rounded = RoundedWeights() if bfloat16 and repays_compiling(updates) else None
+        repays = updates >= FEWEST_UPDATES * min(torch.get_num_threads(), 2)
+        self._compiles = repays and pack.device.type == "cpu"
+        self._rounded = RoundedWeights() if self._compiles and bfloat16 else None
         self._recorded: dict[int, Recording] = {}
 
     def run(self, epoch: int, block: int) -> None:
@@ -63,8 +69,9 @@ class Stepper:
         changing = self._optimiser.state | self._optimiser.moving
         changing |= self._average.state if self._average else {}
         state = [*self._pack.tensors.values(), *changing.values(), self._betas, self._totals]
+        first, steps = [it[0] for it in run], len(run[0])
         with global_state_kept(self._pack.device):
-            step = record(self._step, [it[0] for it in run], state, self._rounded, len(run[0]))
+            step = record(self._step, first, state, self._rounded, steps, fuses=self._compiles)
         if self._rounded:
             self._rounded.refresh()
         return step

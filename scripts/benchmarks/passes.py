@@ -26,6 +26,7 @@ CASES = {
     "vae, float32": ("precision=32", (784,), 2, 5),
     "vae alone, float32": ("precision=32", (784,), 1, 10),
     "lognormal": ("encoder=lognormal", (784,), 3, 5),
+    "rbm": ("encoder=rbm", (784,), 7, 3),
     "conv": ("encoder=conv", (1, 28, 28), 1, 1),
     "Deep VIB": (LARGE, (784,), 1, 4),
     "table": (TINY, (13,), 11, 40),
@@ -68,6 +69,7 @@ PASSES = {
         without(rounded_weights, _take_average=lambda *_: []),
         ["Deep VIB"],
     ),
+    "fusion": (without(replay, fuse=nothing), ["vae", "vae, float32", "lognormal", "Deep VIB"]),
     "cpu_calls: oneDNN products": (
         without(cpu_calls, _PRODUCTS={}),
         ["vae alone, float32", "vae, float32"],
@@ -80,9 +82,10 @@ PASSES = {
 def timer(case, change):
     """A function that times an epoch of a long fit, whose step was recorded under ``change``."""
     keys, shape, members, steps = CASES[case]
+    torch.manual_seed(0)
     x, y = torch.rand(100 * steps, *shape), torch.randint(10, (100 * steps,))
     pack = [Member(1e-3, 0, torch.arange(len(x)), y)] * members
-    (stage,) = _PackFit(recipe_of(keys, *shape), Data(x), pack, Watch()).stages
+    stage = _PackFit(recipe_of(keys, *shape), Data(x), pack, Watch()).stages[0]
     stage.epochs = 10**6  # long enough to compile
 
     def seconds_a_step():

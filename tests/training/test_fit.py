@@ -303,7 +303,7 @@ def test_the_compiled_adam_trains_alike_and_resumes_bit_for_bit(
     chosen = recipe(f"{WIDE} epochs=2 {choice}")
     run = partial(train, chosen, members, x=X.float())
     plain = run()
-    monkeypatch.setattr("infogap.engine.recording.rounded_weights.FEWEST_UPDATES", 0)
+    monkeypatch.setattr("infogap.engine.stepper.FEWEST_UPDATES", 0)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
     whole = run()
     with pytest.raises(StoppedError):

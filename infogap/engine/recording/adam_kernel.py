@@ -9,6 +9,8 @@ import torch
 from numba import njit, prange
 from torch import Tensor
 
+from infogap.engine.recording.elements import f32, narrow, widen
+
 
 def adam_step(
     weight: Tensor,
@@ -47,7 +49,7 @@ def adam_step(
 
 
 def _flat(tensor: Tensor) -> np.ndarray:
-    """NumPy has no bfloat16, so that comes as bits. It is the upper half of a float32."""
+    """NumPy has no bfloat16, so that comes as bits."""
     is_narrow = tensor.dtype == torch.bfloat16
     return (tensor.view(torch.uint16) if is_narrow else tensor.detach()).numpy().reshape(-1)
 
@@ -62,21 +64,17 @@ def _update(
     average: np.ndarray,
     settings: tuple[float, ...],
 ) -> None:
-    f = np.float32
     rate, scale, beta1, beta2, eps, penalty, shrink, share = settings
     for i in range(len(weight)):
-        g = np.uint32(np.uint32(gradient[i]) << 16).view(f)
+        g = widen(gradient[i])
         if penalty:
-            g += f(penalty) * weight[i]
-        m = mean[i] + f(1 - beta1) * (g - mean[i])
-        v = f(beta2) * square[i] + f(1 - beta2) * g * g
-        w = f(shrink) * weight[i] - f(rate) * m / (np.sqrt(v) * f(scale) + f(eps))
-        mean[i], square[i], weight[i] = m, v, w
-        bits = f(w).view(np.uint32)
-        nearest = np.uint32(bits + 0x7FFF + ((bits >> 16) & 1)) >> 16  # ties go to even
-        rounded[i] = nearest if w == w else 0x7FC0
+            g += f32(penalty) * weight[i]
+        m = mean[i] + f32(1 - beta1) * (g - mean[i])
+        v = f32(beta2) * square[i] + f32(1 - beta2) * g * g
+        w = f32(shrink) * weight[i] - f32(rate) * m / (np.sqrt(v) * f32(scale) + f32(eps))
+        mean[i], square[i], weight[i], rounded[i] = m, v, w, narrow(w)
         if len(average):
-            average[i] += f(share) * (w - average[i])
+            average[i] += f32(share) * (w - average[i])
 
 
 @njit(parallel=True)

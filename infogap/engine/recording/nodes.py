@@ -39,6 +39,10 @@ def address(tensor: Tensor) -> int:
     return tensor.untyped_storage().data_ptr()
 
 
+def tags(node: fx.Node) -> list[torch.Tag]:
+    return getattr(node.target, "tags", [])
+
+
 def is_view(node: fx.Node) -> bool:
     target = node.target
     return isinstance(target, OpOverload) and (target.is_view or target in _UNMARKED_VIEWS)

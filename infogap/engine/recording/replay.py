@@ -13,6 +13,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from infogap.engine.recording.cpu_calls import use_quick_calls
 from infogap.engine.recording.cuda_graph import GraphSteps, NoGraphError
+from infogap.engine.recording.fusion import fuse
 from infogap.engine.recording.rounded_weights import RoundedWeights
 from infogap.engine.recording.tidy import tidy
 from infogap.errors import is_out_of_memory
@@ -42,11 +43,13 @@ def record(
     state: Sequence[Tensor],
     rounded: RoundedWeights | None = None,
     steps: int = 1,
+    *,
+    fuses: bool = False,
 ) -> Recording:
     """A step for arguments shaped like `example`: a CUDA graph, or on a CPU a flat list of kernels.
 
     Recording runs the step, so `state` must list all that it updates, to be put back. ``steps`` is
-    the usual length of a run.
+    the usual length of a run. ``rounded`` and ``fuses`` ask for the passes that compile, on a CPU.
     """
     arguments = [argument.clone(memory_format=torch.contiguous_format) for argument in example]
     with _restored(state):
@@ -61,6 +64,8 @@ def record(
         tidy(module.graph, state)
         if rounded:
             rounded.rewrite(module.graph)
+        if fuses:
+            fuse(module.graph)
         if arguments[0].is_cpu:
             use_quick_calls(module.graph)
         module.recompile()

@@ -22,15 +22,7 @@ from infogap.engine.recording.nodes import (
     value_of,
 )
 
-# The kernel saves about 0.3 ns for each weight and step. Compiling it takes a second, or two for
-# several threads.
-FEWEST_UPDATES = 4e9
-
 _ADAMS = (aten._fused_adam_, aten._fused_adamw_)
-
-
-def repays_compiling(updates: float) -> bool:
-    return updates >= FEWEST_UPDATES * min(torch.get_num_threads(), 2)
 
 
 class RoundedWeights:

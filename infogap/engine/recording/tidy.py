@@ -13,6 +13,7 @@ from infogap.engine.recording.nodes import (
     hold,
     is_view,
     owner,
+    tags,
     value_of,
 )
 
@@ -30,7 +31,7 @@ def tidy(graph: fx.Graph, state: Iterable[Tensor]) -> None:
     `state` lists the tensors that may change, within a replay or between two.
     """
     changing = changed_by(graph.nodes) | {address(tensor) for tensor in state}
-    reshaped = changed_by(node for node in graph.nodes if torch.Tag.inplace_view in _tags(node))
+    reshaped = changed_by(node for node in graph.nodes if torch.Tag.inplace_view in tags(node))
     first_calls: dict[str, fx.Node] = {}
     for node in graph.nodes:
         inputs, value = node.all_input_nodes, value_of(node)
@@ -60,17 +61,13 @@ def _changes_nothing(node: fx.Node, value: Tensor) -> bool:
 
 
 def _is_arithmetic(node: fx.Node) -> bool:
-    tags = _tags(node)
-    is_elementwise = torch.Tag.pointwise in tags and torch.Tag.nondeterministic_seeded not in tags
+    own = tags(node)
+    is_elementwise = torch.Tag.pointwise in own and torch.Tag.nondeterministic_seeded not in own
     return is_elementwise or getattr(node.target, "overloadpacket", None) in _PLAIN
 
 
 def _call_as_text(node: fx.Node) -> str:
     return str((node.target, node.args, node.kwargs))
-
-
-def _tags(node: fx.Node) -> list[torch.Tag]:
-    return getattr(node.target, "tags", [])
 
 
 @torch.no_grad()
