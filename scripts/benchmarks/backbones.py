@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -80,17 +81,20 @@ def speed(options: argparse.Namespace, home: Path) -> None:
     plain(files)
     theirs = (time.process_time() - started) / count
     print(f"| A plain float32 loop | {1000 * theirs:.1f} ms | |")
-    for precision, bfloat16 in (("auto", True), ("32", False)):
+    rows = {"precision=auto": True, "precision=32": False, "A later sweep, from the cache": False}
+    for number, (row, bfloat16) in enumerate(rows.items()):
+        photos = shutil.copytree(home / "photos", home / str(number))  # which no process has read
         backbone = {"name": options.backbone, "size": options.size, "bfloat16": bfloat16}
         load_backbone(backbone).features(torch.rand(8, 3, 32, 32), is_framed=False)
-        dataset = {"_target_": READERS + "folder.read_folder", "path": str(home / "photos")}
+        dataset = {"_target_": READERS + "folder.read_folder", "path": str(photos)}
         data = ShiftedData(DataSpec("folder", dataset, backbone=backbone, **CLEAN))
         started = time.process_time()
         data.setup()
+        data.features.refresh()
         for block in data.blocks([0]):
             data.features.compute(block, CPU)
         ours = (time.process_time() - started) / count
-        print(f"| precision={precision} | {1000 * ours:.1f} ms | {theirs / ours:.1f}× |")
+        print(f"| {row} | {1000 * ours:.2f} ms | {theirs / ours:.1f}× |")
 
 
 def accuracy(options: argparse.Namespace, home: Path) -> None:

@@ -1,5 +1,6 @@
 """A backbone's features, against timm's own way of running the same model."""
 
+import json
 import shutil
 import sys
 
@@ -14,6 +15,8 @@ from torch.nn.functional import layer_norm
 from infogap.data.backbones import hub
 from infogap.data.backbones.network import Backbone
 from infogap.data.prepare import prepare
+from infogap.data.sources import images
+from infogap.data.sources.folder import read_folder
 from infogap.errors import InputError, StoreError
 
 
@@ -24,7 +27,7 @@ def model(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr("infogap.data.backbones.features.user_cache_path", tmp_path.joinpath)
+    monkeypatch.setattr("infogap.data.backbones.cache.user_cache_path", tmp_path.joinpath)
     monkeypatch.setattr("infogap.data.held_out._cache", {})
     return tmp_path / "infogap" / "features"
 
@@ -39,9 +42,9 @@ def seen(monkeypatch):
     """The batches of images that a backbone is run on."""
     batches, features = [], Backbone.features
 
-    def spy(self, images, *rest):
-        batches.append(images)
-        return features(self, images, *rest)
+    def spy(self, batch, *rest):
+        batches.append(batch)
+        return features(self, batch, *rest)
 
     monkeypatch.setattr(Backbone, "features", spy)
     return batches
@@ -57,11 +60,11 @@ def photos(tmp_path, save_image):
     return tmp_path / "photos"
 
 
-def by_timm(model, images):
+def by_timm(model, pictures):
     network = timm.create_model(f"local-dir:{model}", pretrained=True, num_classes=0).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
     with torch.no_grad():
-        features = network(torch.stack(list(map(transform, images))))
+        features = network(torch.stack(list(map(transform, pictures))))
     return layer_norm(features, features.shape[1:])
 
 
@@ -108,6 +111,31 @@ def test_an_image_is_run_once_whatever_its_name_or_split(load, photos, exact, se
     assert use(shutil.copytree(photos, photos.with_name("moved")), test_size=10) == 20
     Image.new("RGB", (50, 40), "red").save(photos / "a" / "0.png")
     assert use(photos) == 21
+
+
+def test_photographs_are_decoded_again_only_for_another_crop_or_a_damaged_record(
+    photos, model, tmp_path, cache, monkeypatch
+):
+    decoded, decode = [], images.decode
+    monkeypatch.setattr(images, "decode", lambda *given: decoded.append(1) or decode(*given))
+
+    def decodes(backbone):
+        decoded.clear()
+        x = read_folder(str(photos), backbone={"name": str(backbone)}).train.x
+        found = bool(decoded)
+        pixels = x[:]  # which refuses pixels that do not have the recorded hash
+        assert np.array_equal(x.extremes[:, 0, 0, 1], pixels.max((1, 2, 3)))
+        return found
+
+    assert [decodes(model), decodes(model)] == [True, False]
+    (record,) = cache.parent.glob("images/*")
+    record.write_bytes(record.read_bytes()[:-40])
+    assert [decodes(model), decodes(model)] == [True, False]
+    config = shutil.copytree(model, tmp_path / "closer") / "config.json"
+    closer = json.loads(config.read_text())
+    closer["pretrained_cfg"]["crop_pct"] = 0.5
+    config.write_text(json.dumps(closer))
+    assert decodes(config.parent)
 
 
 def dimmed(x, generator, file):

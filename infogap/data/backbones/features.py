@@ -2,7 +2,6 @@
 
 import hashlib
 import uuid
-import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from filelock import FileLock
-from platformdirs import user_cache_path
 from torch import Tensor
 
+from infogap.data.backbones.cache import cache_folder, make_private, read_array, write_arrays
 from infogap.data.backbones.network import CPU, Backbone, as_inputs
 from infogap.errors import StoreError
 
@@ -40,7 +39,7 @@ class Features:
         self.backbone, self.is_framed, self.squashed = backbone, is_framed, squashed
         name = backbone.fingerprint + "-framed" * is_framed
         self.fingerprint = name + "-squashed" * squashed
-        self.folder = user_cache_path("infogap") / "features" / name
+        self.folder = cache_folder("features", name)
         self._places: dict[bytes, tuple[Path, int]] = {}
         self._files: set[Path] = set()
 
@@ -66,7 +65,7 @@ class Features:
     def refresh(self) -> None:
         """Learn what other processes have added."""
         for file in sorted(set(self.folder.glob("*.npz")) - self._files):
-            if (keys := _member(file, "keys")) is not None:
+            if (keys := read_array(file, "keys")) is not None:
                 self._enter(file, [key.tobytes() for key in keys])
 
     def compute(self, block: Block, device: torch.device) -> None:
@@ -74,11 +73,9 @@ class Features:
             return
         keys, file = [block.keys[row] for row in rows], self.folder / f"{uuid.uuid4().hex}.npz"
         features = self.backbone.features(block.images()[rows], self.is_framed, device)
+        table = np.frombuffer(b"".join(keys), np.uint8).reshape(len(keys), -1)
         with self._writing():
-            with file.with_suffix(".tmp").open("wb") as stream:
-                table = np.frombuffer(b"".join(keys), np.uint8).reshape(len(keys), -1)
-                np.savez(stream, keys=table, features=features.numpy())
-            file.with_suffix(".tmp").replace(file)
+            write_arrays(file, keys=table, features=features.numpy())
         self._enter(file, keys)
 
     def _enter(self, file: Path, keys: Sequence[bytes]) -> None:
@@ -93,7 +90,7 @@ class Features:
             wanted[file].append((position, row))
         features, is_whole = np.empty((len(keys), self.backbone.width), np.float32), True
         for file, pairs in wanted.items():
-            if (stored := _member(file, "features")) is None:
+            if (stored := read_array(file, "features")) is None:
                 self._places = {key: at for key, at in self._places.items() if at[0] != file}
                 is_whole = False
             else:
@@ -104,19 +101,10 @@ class Features:
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
-            self.folder.mkdir(0o700, parents=True, exist_ok=True)  # the images may be private
+            make_private(self.folder)
             yield
         except OSError as error:
             raise StoreError(
                 f"Cannot keep the backbone's features in {self.folder}: {error.strerror}. "
                 "XDG_CACHE_HOME moves that folder."
             ) from error
-
-
-def _member(file: Path, name: str) -> np.ndarray | None:
-    """None if the file is gone, or fails its checksum."""
-    try:
-        with file.open("rb") as stream, np.load(stream) as arrays:
-            return arrays[name]
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-        return None

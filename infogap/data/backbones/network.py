@@ -12,6 +12,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
+from infogap.data.backbones.cache import file_hash
 from infogap.data.backbones.hub import CONFIG, WEIGHTS, model_folder
 from infogap.data.sources.images import BACKGROUND
 from infogap.errors import InputError, describe
@@ -31,7 +32,7 @@ class Backbone:
         folder = model_folder(name)
         self._bfloat16 = bfloat16
         self.label = folder.name if Path(name).is_dir() else name
-        files = [_file_hash(folder / file) for file in (CONFIG, WEIGHTS)]
+        files = [file_hash(folder / file) for file in (CONFIG, WEIGHTS)]
         try:
             with on_one_thread(), global_state_kept(CPU):
                 self._build(folder, size)
@@ -110,11 +111,6 @@ def load_backbone(settings: Mapping[str, Any]) -> Backbone:
 @cache
 def _loaded(name: str, size: int | None, bfloat16: bool, stamps: object) -> Backbone:
     return Backbone(name, size, bfloat16)
-
-
-def _file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def as_inputs(features: Tensor, squashed: bool) -> Tensor:

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from infogap.data import limits
+from infogap.data.backbones.known_files import read_once
 from infogap.data.backbones.network import Backbone, load_backbone
 from infogap.data.classes import folded, tidy
 from infogap.data.source import Samples, Source, listing
 from infogap.data.sources import images
 from infogap.data.sources.folder_layout import AmbiguousError, Layout, find_layout
 from infogap.data.sources.folder_tree import UNREADABLE, Folder, suffix
-from infogap.data.sources.image_files import ImageFiles
 from infogap.errors import InputError
 
 if TYPE_CHECKING:
@@ -69,6 +69,7 @@ class _Reader:
     pattern: str | None = None
     on_demand: bool = False
     frame: images.Frame | None = None
+    framed_by: str = ""
 
     def samples(self, found: _Listing, scanned: list[images.Scanned]) -> Samples:
         groups = found.groups
@@ -76,7 +77,7 @@ class _Reader:
             groups = [_group(it, self.pattern) for it in found.names]
         x: Any
         if self.on_demand:
-            x = ImageFiles.read(scanned, self.to, self.frame)
+            x = read_once(scanned, self.to, self.frame, self.framed_by)
         else:
             x = images.decode(scanned, self.to, found.root)
         return Samples(x, np.array(found.classes), np.array(found.names), groups)
@@ -157,7 +158,8 @@ def _for_backbone(reader: _Reader, scanned: list[images.Scanned], backbone: Back
     sizes = {(it.format.height, it.format.width) for it in scanned}
     if len(sizes) == 1 and (own := sizes.pop())[0] <= height and own[1] <= width:
         return replace(reader, to=replace(reader.to, height=own[0], width=own[1]))
-    return replace(reader, to=replace(reader.to, height=height, width=width), frame=backbone.framed)
+    to = replace(reader.to, height=height, width=width)
+    return replace(reader, to=to, frame=backbone.framed, framed_by=backbone.fingerprint)
 
 
 def _by_folders(root: Path, class_level: int | None) -> tuple[_Listing, _Listing | None, list[str]]:
