@@ -3,6 +3,28 @@
 import numpy as np
 from PIL import Image
 
+from infogap.data.sources.download import data_folder
+
+
+def paper_data(
+    scratch, data_dir=None, cifar10_copy=None, mnist=(60_000, 10_000), cifar10=(10_000, 10_000)
+):
+    """The overrides that give ``experiment=paper`` its data, and the names of the made-up sets.
+
+    A set is made up in ``scratch``, at these training and test sizes, if it is not at hand.
+    """
+    given, links, missing = data_folder(data_dir).resolve(), scratch / "data", []
+    links.mkdir()
+    for found in (*given.glob("MNIST"), *given.glob("cifar-10-*")):
+        (links / found.name).symlink_to(found)
+    if not any(links.glob("MNIST")):
+        missing.append("MNIST")
+        write_mnist(links, *mnist)
+    if not cifar10_copy and not any(links.glob("cifar-10-*")):
+        missing.append("CIFAR-10")
+        write_cifar10_copy(cifar10_copy := scratch / "made-up-cifar10", *cifar10)
+    return [f"data_dir={links}", *[f"cifar10_copy={cifar10_copy}"] * bool(cifar10_copy)], missing
+
 
 def images(count, channels, side, seed):
     """Coarse patterns that follow the label in part, under fine noise. uint8 ``[N, H, W, C]``."""

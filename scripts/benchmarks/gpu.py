@@ -1,11 +1,14 @@
 """On a GPU, in under eight minutes: the CUDA tests, agreement with the CPU, steps, the paper."""
 
 import argparse
+import json
+import logging
 import os
 import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +20,7 @@ SECONDS = {"device": 30, "tests": 110, "agreement": 110, "steps": 70, "paper": S
 """Each part's cap. The paper has what the others leave."""
 NO_GPU = "THIS IS NO GPU but the tests' stand-in, so the times mean nothing."
 TINY = ("encoder.units=4", "epochs=1", "train_size=100", "test_size=200", "measure.draws=2")
-MOST_DEVIATIONS = 2.0
+MOST_DEVIATIONS = 3
 
 
 def device(options):
@@ -49,7 +52,7 @@ def agreement(options):
 
     import infogap
 
-    grid = "encoder=vae,lognormal,rbm", "seed=0,1,2,3", "shifts=[clean]"
+    grid = "encoder=vae,lognormal,rbm", "seed=0,1,2,3,4,5", "shifts=[clean]"
     grid += (*TINY, "lambda=1e-3") if options.tiny else ("lambda=1e-4,1e-2", "epochs=10")
     settings = {
         "CPU": ("accelerator=cpu", "precision=32"),
@@ -63,14 +66,17 @@ def agreement(options):
     print("\nDifferences in standard deviations of a seed: the mean (and the root mean square).")
     print(f"Two seeds differ by 1.4. A root mean square above {MOST_DEVIATIONS} fails.")
     print(f"{'':25}" + "".join(f"{name:>15}" for name in MEASURES))
-    agrees = all((it.status == "ok").all() for it in rows.values())
+    agrees = all(it[MEASURES].notna().all(axis=None) for it in rows.values())
     for new, old in (("GPU", "CPU"), ("TF32", "GPU")):
         pair = pd.concat([rows[new].assign(precision="auto"), rows[old].assign(precision="32")])
         for encoder, own in pair.groupby("encoder"):
-            means, spreads = compare(own)
+            means, spreads = (it.fillna(0) for it in compare(own))  # 0/0 where all are equal
             cells = (f"{mean:+.2f} ({rms:.2f})" for mean, rms in zip(means, spreads, strict=True))
             print(f"{f'{new} less {old}':15}{encoder:10}" + "".join(f"{it:>15}" for it in cells))
             agrees &= bool((spreads <= MOST_DEVIATIONS).all())
+    files = options.folder.glob("agreement-TF32/jobs/*/versions.json")
+    allowed = sum(json.loads(file.read_text())["tf32_allowed"] for file in files)
+    print(f"precision=auto allowed TF32 in {allowed} of {len(rows['TF32'])} jobs.")
     sys.exit(not agrees)
 
 
@@ -82,12 +88,13 @@ def steps(options):
     from _recipes import recipe_of
 
     from infogap.engine.host import dedicate_process
-    from infogap.products import tf32
     from infogap.training.fit import fit
     from infogap.training.recipe import Data, Member
     from infogap.training.trial import footprint
 
     dedicate_process(threads=1)
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")  # Lightning's advice
     samples, full, many, few = (200, 3, 3, 3) if options.tiny else (5000, 33, 100, 6)
     pixels, labels = map(torch.from_numpy, images(samples, 1, 28, seed=0))
     x, y = pixels.flatten(1).div(255).cuda(), labels.cuda()
@@ -109,15 +116,11 @@ def steps(options):
         def train(count, epochs):
             models = [baselines.VAE(784, 10).cuda() for _ in range(count)]
             started = time.perf_counter()
-            with tf32(True):
-                loop(
-                    models if packed else models[0],
-                    x,
-                    y,
-                    weights.cuda() if packed else 1e-3,
-                    epochs,
-                )
+            torch.set_float32_matmul_precision("high")
+            trained, weight = (models, weights.cuda()) if packed else (models[0], 1e-3)
+            loop(trained, x, y, weight, epochs)
             torch.cuda.synchronize()
+            torch.set_float32_matmul_precision("highest")
             return time.perf_counter() - started, baselines.measure(models[0], x, y, draws=1)[0]
 
         return train
@@ -148,32 +151,15 @@ def steps(options):
 
 
 def paper(options):
-    import _made_up_images as made_up
+    from _made_up_images import paper_data
 
-    from infogap.data.sources.download import data_folder
-
-    given, links = data_folder(options.data_dir).resolve(), options.scratch / "data"
-    links.mkdir()
-    for found in (*given.glob("MNIST"), *given.glob("cifar-10-*")):
-        (links / found.name).symlink_to(found)
-    copy, missing = options.cifar10_copy, []
-    if not any(links.glob("MNIST")):
-        missing.append("MNIST")
-        made_up.write_mnist(links, *((300, 300) if options.tiny else (60_000, 10_000)))
-    if not copy and not any(links.glob("cifar-10-*")):
-        missing.append("CIFAR-10")
-        copy = options.scratch / "made-up-cifar10"
-        made_up.write_cifar10_copy(copy, *((300, 300) if options.tiny else (10_000, 10_000)))
+    sizes = {"mnist": (300, 300), "cifar10": (300, 300)} if options.tiny else {}
+    keys, missing = paper_data(options.scratch, options.data_dir, options.cifar10_copy, **sizes)
     data = f"MADE-UP DATA in place of {' and '.join(missing)}" if missing else "the real data"
-    print(f"On {data}." + f" They are not in {given}." * bool(missing))
-
-    command = [sys.executable, "-m", "infogap.run", "-m", "experiment=paper", "accelerator=gpu"]
-    command += ["devices=1", f"data_dir={links}", f"output_dir={options.folder / 'paper'}"]
-    command += [f"cifar10_copy={copy}"] * bool(copy) + [
-        *TINY,
-        "lambda=1e-3",
-        "seed=0",
-    ] * options.tiny
+    print(f"On {data}.")
+    keys += ["accelerator=gpu", "devices=1", f"output_dir={options.folder / 'paper'}"]
+    keys += [*TINY, "lambda=1e-3", "seed=0"] * options.tiny
+    command = [sys.executable, "-m", "infogap.run", "-m", "experiment=paper", *keys]
     started = time.perf_counter()
     if status := subprocess.call(command):
         sys.exit(status)

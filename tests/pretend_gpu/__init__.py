@@ -45,7 +45,10 @@ def counts():
 
 
 def logged_counts(log):
-    """The counts of each process that used a GPU under ``environment(log=log)`` and has ended."""
+    """The counts of each process that used a GPU under ``environment(log=log)`` and has ended.
+
+    ``host_seconds`` is its CPU time outside the stand-in's kernels.
+    """
     return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
 

@@ -9,7 +9,9 @@ import ctypes
 import json
 import os
 import threading
+import time
 import warnings
+from collections import Counter
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -56,6 +58,7 @@ _capturing = ctypes.c_int.in_dll(_driver, "capturing")
 _library = torch.library.Library("aten", "IMPL")
 _thread = threading.local()
 _captured = []  # the computations of the graph that is being captured
+_seconds_inside = Counter()  # by process
 
 
 def install():
@@ -117,6 +120,15 @@ def _state_of(generator):
 
 
 @contextmanager
+def _off_the_hosts_clock():
+    started = time.thread_time()
+    try:
+        yield
+    finally:
+        _seconds_inside[os.getpid()] += time.thread_time() - started
+
+
+@contextmanager
 def _below_every_mode():
     _thread.inside = True
     try:
@@ -140,7 +152,7 @@ class _Kernel:
     def __call__(self, keys, /, *args, **kwargs):
         if getattr(_thread, "inside", False):  # called by another kernel's host code
             return self._host_code(keys, args, kwargs)
-        with _below_every_mode():
+        with _off_the_hosts_clock(), _below_every_mode():
             return self._run(keys, args, kwargs)
 
     def _run(self, keys, args, kwargs):
@@ -246,7 +258,7 @@ def _make_graphs_compute():
         end(self)
 
     def replay(self):
-        with torch.no_grad():
+        with _off_the_hosts_clock(), torch.no_grad():
             for compute in self.computations:
                 compute()
         launch(self)
@@ -259,8 +271,9 @@ def _log_at_exit():
 
     def log():
         if (path := os.environ.get("PRETEND_LOG")) and counts()["contexts"]:
+            seconds = round(time.process_time() - _seconds_inside[os.getpid()], 2)
             with Path(path).open("a") as file:
-                print(json.dumps(counts()), file=file)
+                print(json.dumps(counts() | {"host_seconds": seconds}), file=file)
 
     def log_and_leave(status):  # a forked process runs no exit handlers
         try:
