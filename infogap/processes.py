@@ -96,22 +96,25 @@ def end(processes: list[BaseProcess], patience: float) -> None:
             process.join()
 
 
-def pool(
-    workers: int, on_terminate: signal.Handlers = signal.SIG_DFL, afresh: bool = False
-) -> ProcessPoolExecutor:
+def pool(workers: int, on_terminate: signal.Handlers = signal.SIG_DFL) -> ProcessPoolExecutor:
+    """Processes that see no GPU."""
     sys.stdout.flush()
-    context = multiprocessing.get_context("spawn") if afresh else CONTEXT
-    return ProcessPoolExecutor(workers, context, _attach, (os.getpid(), on_terminate))
+    return ProcessPoolExecutor(workers, CONTEXT, _join_pool, (os.getpid(), on_terminate))
+
+
+def run_apart(target: Callable[..., Any], *arguments: Any, may_fork: bool) -> Any:
+    """``target(*arguments)`` in a process that then ends, and that may use the GPUs."""
+    sys.stdout.flush()
+    context = CONTEXT if may_fork else multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, _attach, (os.getpid(),)) as executor:
+        return executor.submit(target, *arguments).result()
 
 
 def run_each(
-    target: Callable[..., Any], calls: Iterable[tuple[Any, ...]], workers: int, afresh: bool = False
+    target: Callable[..., Any], calls: Iterable[tuple[Any, ...]], workers: int
 ) -> list[Any]:
-    """``target(*arguments)`` for each call, started in order. Raises what a call raises.
-
-    With ``afresh`` the workers are new interpreters, for a caller that it is not safe to fork.
-    """
-    executor = pool(workers, afresh=afresh)
+    """``target(*arguments)`` for each call, started in order. Raises what a call raises."""
+    executor = pool(workers)
     try:
         futures = [executor.submit(target, *arguments) for arguments in calls]
         return [future.result() for future in futures]
@@ -122,6 +125,11 @@ def run_each(
 def _child(parent: int, target: Callable[..., None], arguments: tuple[Any, ...]) -> None:
     _attach(parent)
     target(*arguments)
+
+
+def _join_pool(parent: int, on_terminate: signal.Handlers) -> None:
+    hide_gpus()
+    _attach(parent, on_terminate)
 
 
 def _attach(parent: int, on_terminate: signal.Handlers = signal.SIG_DFL) -> None:

@@ -10,7 +10,7 @@ import torch
 
 from infogap.cli.terminal import console
 from infogap.errors import InputError
-from infogap.processes import hide_gpus, run_each
+from infogap.processes import hide_gpus, run_apart
 
 Devices = str | int | list[int]
 
@@ -79,7 +79,7 @@ def _tried_gpus(accelerator: str, devices: Devices, will_fork: bool) -> dict[int
     ):
         return _try_gpus(devices)
     try:
-        return dict(run_each(_try_gpus, [(devices,)], workers=1, afresh=not will_fork)[0])
+        return dict(run_apart(_try_gpus, devices, may_fork=will_fork))
     except BrokenProcessPool:
         return {0: "crashed the process that tried it"}
 
