@@ -8,7 +8,7 @@ from commands import TINY, run
 from manual import ROOT, follow, write_files
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-NOT_YET = ("architecture", "clusters")
+NOT_YET = ("architecture",)
 
 
 @pytest.fixture(scope="module")
