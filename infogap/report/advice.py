@@ -12,6 +12,7 @@ from infogap.store.results import Row
 
 _HARDLY_LEARNT = 0.8
 """A training risk above this share of the risk of guessing."""
+_USUAL_LAMBDA = 1e-3
 
 
 @dataclass(frozen=True)
@@ -23,21 +24,22 @@ class Step:
 
 def next_steps(evidence: Evidence) -> list[Step]:
     """Each is named after its data set, if there are several."""
-    leaders = grouped(
-        (standing[0] for standing in evidence.standings), lambda it: it.family.parts[1]
-    )
+    leaders = grouped((standing[0] for standing in evidence.standings), evidence.data_name)
+    measured = {model.family.parts[1] for model in evidence.models}
     by_data = grouped(evidence.families, lambda family: family.parts[1])
-    steps = []
-    for name, families in by_data.items():
-        if name not in leaders:
-            found = list(_after_failures([row for family in families for row in family.rows]))
-        elif any(map(_works, leaders[name])):
-            continue
-        else:
-            found = list(_after_guessing(leaders[name][0]))
-        where = f"{name}: " * (len(by_data) > 1)
-        steps += [Step(where + step.text, step.setting) for step in found]
-    return steps
+    found = {
+        name: [] if any(map(_works, models)) else list(_after_guessing(models[0]))
+        for name, models in leaders.items()
+    } | {
+        name: list(_after_failures([row for family in families for row in family.rows]))
+        for name, families in by_data.items()
+        if name not in measured
+    }
+    return [
+        Step(f"{name}: " * (len(found) > 1) + step.text, step.setting)
+        for name, steps in found.items()
+        for step in steps
+    ]
 
 
 def _works(model: Model) -> bool:
@@ -60,16 +62,18 @@ def _after_guessing(model: Model) -> Iterator[Step]:
     risk, guessing = estimate(model.curve, model.index, "risk"), model.mean("baseline_risk")
     trained, guessed = model.mean("train_risk"), model.mean("train_baseline_risk")
     collapsed = family.collapsed[model.index].any()
-    if collapsed and family.lambdas[0] > 0:
-        text = "The model ignores its input, which a large λ can cause. Try a smaller one."
-        yield Step(text, f"lambda={family.lambdas[0] / 100:.3g}")
+    idle = collapsed or trained > _HARDLY_LEARNT * (guessing if math.isnan(guessed) else guessed)
+    if idle and family.lambdas[0] > (0 if collapsed else _USUAL_LAMBDA):
+        smaller = min(family.lambdas[0] / 10, _USUAL_LAMBDA)
+        text = "A large λ can keep a model from using its input. Try a smaller one."
+        yield Step(text, f"lambda={smaller:.3g}")
     if risk.mean < guessing <= risk.high and not collapsed:
         yield Step(
             f"Its risk is under that of guessing, but {pool_text(row.measures)} are too few to "
             "be sure. Test it on more."
         )
-    if collapsed or trained > _HARDLY_LEARNT * (guessing if math.isnan(guessed) else guessed):
-        text = "It hardly beats guessing even on its training set. Train for longer."
+    if idle:
+        text = "It has learnt little even of its training set. Train for longer."
         yield Step(text, f"epochs={4 * row.settings['epochs']}")
         yield Step("Check that the label is the right one, and that the inputs can tell it.")
     elif trained < risk.mean / 2 or family.overfitted[model.index].any():

@@ -8,6 +8,7 @@ from typing import Literal
 from infogap.report.best import Model, best_models, family_models, ranked
 from infogap.report.claims import Ranking, ShiftEffect, rank_gap, shift_effects
 from infogap.report.curves import Curve, Family, grouped
+from infogap.report.wording import printable, shorten
 from infogap.store.results import Row
 
 Tone = Literal["good", "bad", "holds", "mixed", "fails", "warning", "note"]
@@ -52,6 +53,12 @@ class Evidence:
     @cached_property
     def effects(self) -> list[ShiftEffect]:
         return [effect for family in self.families for effect in shift_effects(family)]
+
+    def data_name(self, model: Model) -> str:
+        """With its folder, if merged sweeps read other samples under the same name."""
+        name, folder = model.family.parts[1], model.rows[0].origins.get("folder")
+        is_shared = sum(it[0].family.parts[1] == name for it in self.standings) > 1
+        return shorten(name, 40) + f" from {printable(folder)}" * bool(is_shared and folder)
 
     def name(self, subject: Curve | Family) -> str:
         """As short as stays clear: the data set is left out if there is only one."""

@@ -12,9 +12,17 @@ from infogap.report.estimates import (
     risk_difference,
 )
 from infogap.report.evidence import Evidence, Finding, Tone
-from infogap.report.wording import interval_text, number, percent, share, shorten, signed, some
+from infogap.report.wording import (
+    count,
+    interval_text,
+    number,
+    percent,
+    share,
+    shorten,
+    signed,
+    some,
+)
 
-_NAME = 40
 _TONES: dict[str | None, Tone] = {"beats": "good", "does worse than": "bad", None: "note"}
 
 
@@ -36,9 +44,12 @@ def notes(evidence: Evidence) -> list[Finding]:
 def _answer(evidence: Evidence, standing: Sequence[Model]) -> Finding:
     model = standing[0]
     family, curve = model.family, model.curve
-    where = shorten(family.parts[1], _NAME) + f" under {curve.name}" * (curve.name != CLEAN)
-    name = ", ".join([family.parts[0], *family.differences])
-    name = f"the best model ({name})" if len(evidence.models) > 1 else name
+    where = evidence.data_name(model) + f" under {curve.name}" * (curve.name != CLEAN)
+    encoder, settings = family.parts[0], ", ".join(family.differences)
+    if sum(other.task == model.task for other in evidence.models) > 1:
+        name = f"the best model ({', '.join(filter(None, [encoder, settings]))})"
+    else:
+        name = f"{encoder} ({settings})" if settings else encoder
     verdict = guessing_verdict(curve, model.index)
     result = f"{verdict} guessing" if verdict else f"has a risk of {number(model.mean('risk'))}"
     sentences = [_accuracy(model), *_under_shifts(model), *_lead(evidence, standing)]
@@ -47,7 +58,9 @@ def _answer(evidence: Evidence, standing: Sequence[Model]) -> Finding:
 
 
 def _accuracy(model: Model) -> str:
-    row, text = model.rows[0], f"Its accuracy is {percent(model.mean('accuracy'))}"
+    row = model.rows[0]
+    samples = count(row.measures["pool_size"], "test sample")
+    text = f"Its accuracy on {samples} is {percent(model.mean('accuracy'))}"
     counts = row.data.get("class_counts")
     # The counts are those of the job's first sweep, whose test set may have been another.
     if model.curve.shift != CLEAN or not counts or sum(counts["test"]) != row.measures["pool_size"]:
@@ -78,7 +91,7 @@ def _under_shifts(model: Model) -> Iterator[str]:
     others = [c for c in model.family.curves if c is not model.curve and c.rows_at(model.index)]
     for verdict, curves in grouped(others, lambda c: guessing_verdict(c, model.index)).items():
         if verdict:
-            names = [shorten(curve.name, _NAME) for curve in curves]
+            names = [shorten(curve.name, 40) for curve in curves]
             yield f"It {verdict} guessing on {some(names, 6, ', ')}."
 
 

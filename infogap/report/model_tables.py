@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import astuple
+from itertools import zip_longest
 
 from infogap.report.best import Model
 from infogap.report.cells import Cell, Table, by_model
@@ -53,9 +54,11 @@ _MAIN = ("Risk", "Accuracy", "Against guessing", "Test samples needed")
 _FURTHER = ("Change of risk", "Gap", "Train-test gap")
 
 
-def main_table(evidence: Evidence) -> Table:
+def main_table(evidence: Evidence, *, best_first: bool = False) -> Table:
     """The best model of each kind under every shift."""
-    return _table(evidence, evidence.best, _MAIN)
+    ranks = zip_longest(*evidence.standings)
+    models = [it for rank in ranks for it in rank if it] if best_first else evidence.best
+    return _table(evidence, models, _MAIN)
 
 
 def main_title(evidence: Evidence) -> str:

@@ -7,6 +7,7 @@ import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -44,16 +45,21 @@ class Contents:
     """The tables that stand beside the page, by suffix."""
 
 
+@cache
+def page_template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.from_string(_asset("report.html"))
+
+
 def render_page(contents: Contents, figures: Path) -> str:
     """``figures`` already holds each chart's PNG."""
     rows, evidence = contents.rows, contents.evidence
     families = evidence.families
     columns, lines = tables.results_table(rows, families)
     script = _asset("table.js")
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    return environment.from_string(_asset("report.html")).render(
+    return page_template().render(
         title=" + ".join(short_names(it.resolve() for it in contents.folders).values()),
         version=__version__,
         scope=_scope(rows, families),

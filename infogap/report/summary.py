@@ -41,7 +41,8 @@ def print_summary(rows: Sequence[Row], console: Console) -> None:
     if len(found) > MOST_ANSWERS:
         left_out.append(count(len(found) - MOST_ANSWERS, "more answer"))
     if whole := main_table(evidence):
-        table = _shortened(whole)
+        fits = _count_results(whole) <= MOST_LINES
+        table = whole if fits else _shortened(main_table(evidence, best_first=True))
         for line in (Text(), *_table_lines(table), _wrapped(main_caption(evidence), "dim")):
             console.print(line)
         if hidden := _count_results(whole) - _count_results(table):

@@ -15,6 +15,7 @@ from infogap.cli.terminal import console
 from infogap.data.module import ShiftedData
 from infogap.processes import Interrupted
 from infogap.report.build import main_figures, write_report
+from infogap.report.page import page_template
 from infogap.report.render.warming import warm_up_drawing
 from infogap.report.summary import print_failures, print_summary
 from infogap.report.tracking.choice import chosen_loggers
@@ -116,6 +117,7 @@ class Sweep:
     def _prepare_report(self) -> None:
         if self._report:
             warm_up_drawing()
+            page_template()
 
     def write_results(self) -> None:
         write_results(self.folder, read_rows([self.folder]))

@@ -12,7 +12,7 @@ from infogap.report.origins import with_origins
 from infogap.report.page import all_figures_command
 from infogap.report.tracking.contents import summary_run
 from infogap.store.results import read_rows, write_results
-from tests.report.synthetic import make_sweep
+from tests.report.synthetic import make_sweep, sentences
 
 ONE = {"lambdas": [1e-3], "seeds": [0], "shifts": ["clean"]}
 
@@ -52,6 +52,12 @@ def test_rows_are_told_apart_by_their_file_or_else_their_folder(tmp_path, files,
     assert "from 2024/out" in page
     assert "feed20" not in page
     assert "someone" not in page
+
+
+def test_other_samples_under_one_name_are_not_ranked_against_each_other(tmp_path):
+    folders = [make_sweep(tmp_path / f"n{n}", more=[{"val_size": n}], **ONE) for n in (50, 60)]
+    said = sentences(families_of(with_origins(read_rows(folders))))
+    assert all(f"On digits from n{n}, vae (val_size={n}) beats" in said for n in (50, 60))
 
 
 def test_no_logger_is_told_a_file_or_a_folder(tmp_path):

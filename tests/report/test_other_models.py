@@ -63,7 +63,7 @@ def shown(folder):
 
 def test_a_deterministic_model_alone_has_no_lambda_and_no_claim(tmp_path, monkeypatch):
     said, charts, lines = shown(folder := plain(tmp_path))
-    assert "On digits, plain beats guessing. Its accuracy is 95.0%" in said
+    assert "On digits, plain beats guessing. Its accuracy on 400 test samples is 95.0%" in said
     assert "It does worse than guessing on rotate_translate" in said
     assert "λ" not in said + "".join(lines)
     assert not {"gap_and_information", "gap_against_information"} & set(charts)

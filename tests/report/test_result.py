@@ -35,6 +35,12 @@ def sweep(tmp_path):
     return evidence
 
 
+def printed(evidence):
+    screen = io.StringIO()
+    print_summary(evidence.rows, Console(file=screen, soft_wrap=True))
+    return screen.getvalue().strip().splitlines()
+
+
 def names(table):
     return [line[0].text for line in table.lines]
 
@@ -68,6 +74,13 @@ def test_each_train_size_is_a_kind_while_the_table_stays_small(sweep, sizes, sho
     assert (len(lines), lines[-1]) == (shown, f"vae, train_size={sizes}")
 
 
+def test_a_table_too_long_for_the_terminal_keeps_its_best_model(sweep):
+    more = [{"train_size": size} for size in range(1, 14)]
+    evidence = sweep(lambda s: {"val_risk": 1 / s["train_size"]}, more=more)
+    titles = [it.split(", ")[1] for it in printed(evidence) if it.startswith("vae, train_size")]
+    assert [title.split()[0] for title in titles] == [f"train_size={n}" for n in range(13, 1, -1)]
+
+
 def test_a_better_model_never_hides_a_shift_that_it_was_not_measured_under(sweep):
     sweep(lambda s: {"val_risk": 0.9}, more=[{"epochs": 1}], shifts=["clean", "north"])
     assert "north" in names(main_table(sweep(more=[{"epochs": 2}])))
@@ -76,9 +89,7 @@ def test_a_better_model_never_hides_a_shift_that_it_was_not_measured_under(sweep
 def test_the_terminal_leads_with_every_site_against_guessing(sweep):
     risks = {"clean": 0.5, "north": 0.9, "east": 2.25, "south": 3.0}  # guessing has 2.30
     evidence = sweep(lambda s: {"risk": risks[s["shift"]]}, shifts=risks)
-    screen = io.StringIO()
-    print_summary(evidence.rows, Console(file=screen, soft_wrap=True))
-    lines = [line.split() for line in screen.getvalue().strip().splitlines()]
+    lines = [line.split() for line in printed(evidence)]
     assert " ".join(lines[0]) == "On digits, vae beats guessing."
     found = {line[0]: (line[1], line[3]) for line in lines if line and line[0] in risks}
     assert found == {
@@ -111,7 +122,7 @@ def test_a_doubtful_number_is_marked_where_it_stands(sweep, change, column, doub
 @pytest.mark.parametrize(
     ("change", "settings"),
     [
-        ({"risk": 2.3, "collapsed": True}, ["lambda=1e-05", "epochs=40", ""]),
+        ({"risk": 2.3, "collapsed": True}, ["lambda=0.0001", "epochs=40", ""]),
         ({"risk": 2.4, "train_risk": 2.2}, ["epochs=40", ""]),
         ({"risk": 4.0, "train_risk": 0.1}, ["lambda=0.01"]),
         ({"risk": 2.25, "train_risk": 1.5}, [""]),
@@ -122,6 +133,11 @@ def test_a_doubtful_number_is_marked_where_it_stands(sweep, change, column, doub
 def test_when_nothing_worked_it_says_what_to_try(sweep, change, settings):
     steps = next_steps(sweep(lambda s: change, more=[{"encoder.lr": 5.0}]))
     assert [step.setting for step in steps] == settings
+
+
+def test_a_large_lambda_is_suspected_though_the_model_has_not_collapsed(sweep):
+    steps = next_steps(sweep(lambda s: {"risk": 2.4, "train_risk": 2.4}, lambdas=[0.5]))
+    assert steps[0].setting == "lambda=0.001"
 
 
 def test_a_failure_names_its_settings(sweep):
