@@ -83,11 +83,7 @@ def render_page(contents: Contents, figures: Path) -> str:
         shifts=tables.shift_table(evidence),
         predictors=predictors_section(rows) if len(families) > 1 else None,
         charts={
-            section: [
-                chart
-                for chart in contents.charts
-                if getattr(chart, "section", "details") == section
-            ]
+            section: [chart for chart in contents.charts if chart.section == section]
             for section in ("results", "claim", "details")
         },
         images={c.name: _base64((figures / f"{c.name}.png").read_bytes()) for c in contents.charts},
