@@ -110,6 +110,7 @@ class _Server:
             "cwd": os.getcwd(),  # noqa: PTH109
             "environment": {k: it for k, it in os.environ.items() if k not in _FORCE_TERMINAL},
             "path": list(map(str, sys.path)),
+            "pid": os.getpid(),
             "end": (end := uuid.uuid4().hex),
         }
         print(json.dumps(request), file=self._process.stdin, flush=True)

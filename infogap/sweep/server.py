@@ -12,6 +12,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import TypedDict
 
+import psutil
+
 from infogap import processes
 from infogap.cli.terminal import tolerant_output
 from infogap.cli.threads import limit_spinning
@@ -29,6 +31,7 @@ class Request(TypedDict):
     cwd: str
     environment: dict[str, str]
     path: list[str]
+    pid: int
     end: str
 
 
@@ -42,27 +45,28 @@ class Answer(TypedDict, total=False):
 
 
 def serve() -> None:
-    caller = os.getppid()
+    parent = os.getppid()
     limit_spinning()
     with processes.lasting_imports():
         import infogap.sweep.hydra_jobs  # noqa: F401
-    with suppress(processes.Interrupted), processes.interruptible():
+    with suppress(processes.Interrupted, psutil.NoSuchProcess), processes.interruptible():
         for request in map(json.loads, sys.stdin):
-            answer = _answer(request, caller)
+            answer = _answer(request, parent)
             print(request["end"], json.dumps(answer), flush=True)
 
 
-def _answer(request: Request, caller: int) -> Answer:
+def _answer(request: Request, parent: int) -> Answer:
     """A new child each time reads the user's code and data as they are now."""
+    caller = psutil.Process(request["pid"])  # on Windows, an orphan keeps its parent's number
     answers, sender = processes.CONTEXT.Pipe(duplex=False)
     child = processes.start(_sweep, request, sender)
     sender.close()
     with answers:
         try:
-            while not answers.poll(0.2) and child.is_alive():
-                if os.getppid() != caller:
-                    raise processes.Interrupted(0)
-            with suppress(EOFError):
+            with suppress(EOFError, BrokenPipeError):  # on Windows, polling a closed pipe raises
+                while not answers.poll(0.2) and child.is_alive():
+                    if os.getppid() != parent or not caller.is_running():
+                        raise processes.Interrupted(0)
                 return answers.recv() if answers.poll() else {}
             return {}
         except processes.Interrupted:

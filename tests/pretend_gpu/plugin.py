@@ -170,7 +170,10 @@ class _Sender:
             printed = [f"{title}:\n{text}" for title, text in report.sections]
             self.outcome = "failed", "\n\n".join([report.longreprtext, *printed])
         elif report.skipped:
-            self.outcome = "skipped", getattr(report, "wasxfail", None) or report.longrepr[2]
+            self.outcome = (
+                "skipped",
+                getattr(report, "wasxfail", None) or report.longrepr[2].removeprefix("Skipped: "),
+            )
         if report.when == "teardown":
             self.connection.send((report.nodeid, *self.outcome))
             self.outcome = "passed", ""

@@ -89,9 +89,7 @@ def _try_gpus(devices: Devices) -> dict[int, str]:
     with warnings.catch_warnings(action="ignore"):  # which repeat the fault, at length
         visible = range(torch.cuda.device_count())
         if isinstance(devices, list):
-            wanted = [index for index in visible if index in devices]
-            if len(wanted) < len(set(devices)):
-                return dict.fromkeys(visible, "")  # enough to refuse the list
+            wanted = sorted(set(devices)) if set(devices) <= set(visible) else visible
             return {index: _fault_of(index) for index in wanted}
         tried: dict[int, str] = {}
         for index in visible:
