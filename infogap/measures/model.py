@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import torch
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 from torch import Tensor, distributions
 from torch.utils import data
 
@@ -133,8 +135,10 @@ def measure_pool(
         more_columns, more_parts = theory_of(pool, decoder, bound, columns, independent)
         columns, parts = columns | more_columns, parts | more_parts
     if pool_groups != 1:  # one group says nothing of how groups differ
-        columns |= interval_columns(losses, correct, groups, settings.delta)
-        columns |= gap_columns(losses, correct, groups, settings, seed)
+        # NumPy would start every core on each short product, and spin if they are busy.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            columns |= interval_columns(losses, correct, groups, settings.delta)
+            columns |= gap_columns(losses, correct, groups, settings, seed)
     return Measurement(
         risk=pool.risk,
         accuracy=pool.accuracy,
@@ -151,6 +155,11 @@ def measure_pool(
         parts=parts,
         **columns,
     )
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def on_device(batches: Iterable[Any], device: torch.device | None) -> Iterator[Any]:
