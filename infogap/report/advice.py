@@ -1,6 +1,7 @@
 """What to try next, where no model is shown to beat guessing."""
 
 import math
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -82,7 +83,8 @@ def _after_guessing(model: Model) -> Iterator[Step]:
             larger = max(10 * family.lambdas[-1], 0.01)
             yield Step(f"{text} Regularise it more.", f"lambda={larger:.3g}")
         elif row.settings.get("encoder.dropout") == 0:
-            yield Step(f"{text} Regularise it.", "encoder.dropout=0.3")
+            setting = f"encoder={shlex.quote(row.settings['encoder'])} encoder.dropout=0.3"
+            yield Step(f"{text} Regularise it.", setting)
         else:
             yield Step(f"{text} Regularise it, or make it smaller.")
     if row.settings["train_size"] < sum(row.data.get("class_counts", {}).get("train", ())):

@@ -69,7 +69,7 @@ def _accuracy(model: Model) -> str:
     text += f", where always naming the commonest class gives {percent(commonest)}."
     is_behind = guessing_verdict(model.curve, model.index) not in ("beats", None)
     if is_behind and model.mean("accuracy_low") > commonest:
-        text += " But the verdict goes by the risk, which also counts how sure its mistakes are."
+        text += " But the verdict goes by the risk, in which confident mistakes count most."
     return text
 
 
@@ -122,7 +122,7 @@ def _trouble(evidence: Evidence) -> Iterator[Finding]:
     collapsed = {row.job.id for row in rows if row.measures.get("collapsed")}
     if collapsed:
         headline = f"{share(len(collapsed), total, 'job').capitalize()} collapsed."
-        detail = "Such a model's code keeps next to no information. Any other model is preferred."
+        detail = "Such a model's code keeps next to no information. It is never recommended."
         yield Finding("warning", headline, detail, "results")
     if overfitted := {row.job.id for row in rows if row.measures.get("overfitted")}:
         headline = f"{share(len(overfitted), total, 'job').capitalize()} overfitted."

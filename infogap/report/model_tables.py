@@ -77,7 +77,8 @@ def main_caption(evidence: Evidence) -> str:
     tolerance = setting_text("gap.tolerance", {it.setting("gap.tolerance") for it in families})
     return (
         "Risk is the mean test cross-entropy in nats, so lower is better. Guessing predicts the "
-        f"class frequencies. The ranges under a number are {level} intervals. The samples "
+        f"class frequencies, and its risk stands under the verdict. The "
+        f"ranges under a number are {level} intervals. The samples "
         f"needed are those that fix the risk within {tolerance}."
         + " λ is the weight of the regularisation." * any(it.has_lambda for it in families)
         + " Numbers are means over seeds." * any(len(it.seeds) > 1 for it in families)
@@ -155,7 +156,7 @@ def _guessing(model: Model, curve: Curve) -> Cell:
         return Cell("unknown", doubts=[NEW_CLASS])
     baseline = float(seed_mean(curve.grid("baseline_risk")[model.index]))
     word, tone = _VERDICTS[verdict]
-    return Cell(word, f"risk {number(baseline)}", tone)
+    return Cell(word, f"vs {number(baseline)}", tone)
 
 
 def _needed(model: Model, curve: Curve) -> Cell:

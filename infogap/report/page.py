@@ -65,6 +65,7 @@ def render_page(contents: Contents, figures: Path) -> str:
         scope=_scope(rows, families),
         gap=_gap_settings(families),
         has_lambda=any(family.has_lambda for family in families),
+        has_rbm=any(family.setting("encoder") == "rbm" for family in families),
         swept_lambda=any(len(family.lambdas) > 1 for family in families),
         has_shifts=any(len(family.curves) > 1 for family in families),
         has_seeds=any(len(family.seeds) > 1 for family in families),

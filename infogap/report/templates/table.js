@@ -3,7 +3,7 @@ const byId = (id) => document.getElementById(id);
 const { columns, rows } = JSON.parse(byId("rows").textContent);
 const [table, filter, shown, more] = ["table", "filter", "shown", "more"].map(byId);
 const STEP = 200;
-const LETTERS_ON_PAPER = 84; // beside a row's name
+const LETTERS_ON_PAPER = 80; // beside a row's name
 const OPERATOR = "<=|>=|!=|<|>|=";
 // A flag, and the columns that it casts doubt on.
 const DOUBTS = { gap_unreliable: /^(gap_(quantile|low|high)|samples_needed)/, mi_saturated: /^mi_(lower|upper)$/ };
