@@ -67,6 +67,15 @@ def test_another_key_is_the_axis_with_each_model_at_its_chosen_lambda(tmp_path):
     assert high - low > 0.05 * axes.bbox.height
 
 
+def test_a_setting_at_which_every_job_failed_is_marked_on_its_axis(tmp_path):
+    def results(settings):
+        return "diverged" if settings["encoder.lr"] == 10 else plausible(settings)
+
+    more = [{"encoder.lr": rate} for rate in (1e-3, 0.1, 10)]
+    folder = make_sweep(tmp_path, results, more=more, lambdas=[0.1], seeds=[0], shifts=["clean"])
+    assert charts(folder)["results_against_encoder_lr"].rows[0][0].plots[0].failed == [10]
+
+
 def test_an_axis_with_one_value_is_not_drawn(tmp_path):
     one = {"lambdas": [1e-3], "datasets": ["mnist"], "images": False}
     assert list(charts(make_sweep(tmp_path / "a", shifts=["clean"], **one))) == [

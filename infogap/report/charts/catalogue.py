@@ -18,9 +18,8 @@ _AXIS_NAMES = {"lambda": "λ", "shift": "the test set", "dataset": "the data set
 
 
 def plan_figures(families: Sequence[Family]) -> list[Plan]:
-    """Families in which every job failed have nothing to draw, and neither may a figure."""
-    families = [family for family in families if any(not row.failure for row in family.rows)]
-    if not families:
+    """Those that have something to draw."""
+    if all(row.failure for family in families for row in family.rows):
         return []
     sweep = Sweep(families)
     sections = {

@@ -23,7 +23,7 @@ def codes(families: Sequence[Family]) -> Iterator[Cell]:
     found = [
         (family, curve, index, rows[0])
         for family in families
-        if _has_codes(next(row for row in family.rows if not row.failure))
+        if any(map(_has_codes, [row for row in family.rows if not row.failure][:1]))
         for index in sorted({0, shown_lambda(family), len(family.lambdas) - 1})
         for curve in family.curves
         if (rows := curve.rows_at(index)) and _has_codes(rows[0])

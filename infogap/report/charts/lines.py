@@ -84,11 +84,11 @@ def lines(
     bands are the test intervals.
     """
     among = table if among is None else among
+    level = _has_no_lambda(among) if x == "lambda" else pd.Series(False, among.index)
     if along is None:
-        placed = among[~_has_no_lambda(among)] if x == "lambda" else among
-        scale = setting_scale(x, (placed if len(placed) else among)[x])
-        at = among[x].astype(object) if not scale.names else places(among[x])[0]
-        table = table.assign(_x=pd.Series(at, among.index)[table.index].astype(float))
+        scale = setting_scale(x, among[x] if level.all() else among[x][~level])
+        at = places(among[x])[0] if scale.names else numbers(among[x])
+        table = table.assign(_x=pd.Series(at, among.index, float))
     else:
         scale = measure_scale(x, numbers(among[x]), among)
         table = table.assign(_x=numbers(table[x]))
@@ -103,7 +103,7 @@ def lines(
             line, *more = _line(part, y, along, intervals)
             if marks_bound and is_conditional(part):
                 line = replace(line, label=", ".join(filter(None, [line.label, CONDITIONAL])))
-            if x == "lambda" and _has_no_lambda(part).all():
+            if level[part.index[0]]:
                 line = replace(line, kind="level", marker="", collapsed=None)
             if not joined:  # Names stand side by side, so that no point hides another.
                 step = min(0.15, 0.6 / len(parts)) if scale.names else 0

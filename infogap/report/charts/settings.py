@@ -33,7 +33,7 @@ def setting_columns(table: pd.DataFrame) -> list[str]:
 
 def count(table: pd.DataFrame, keys: Sequence[str]) -> int:
     """How many combinations of values the columns have."""
-    return len(table[list(dict.fromkeys(keys))].drop_duplicates()) if keys else 1
+    return len(set(zip(*(pd.factorize(table[key])[0].tolist() for key in keys), strict=True))) or 1
 
 
 def telling_apart(table: pd.DataFrame, x: str | None, given: Sequence[str] = ()) -> list[str]:

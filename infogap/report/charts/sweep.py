@@ -54,10 +54,14 @@ class Sweep:
     def axes(self) -> list[str]:
         """What was swept, with the likeliest question first."""
         keys = telling_apart(self.at_one_lambda, None)
-        axes = ["lambda"] * self.sweeps_lambda
-        axes += [key for key in keys if key not in (*_METHODS, *NAMES)]
+        others = [key for key in keys if key not in (*_METHODS, *NAMES)]
+        models = count(self.at_one_lambda, keys)
+        # A key is worth an axis if two models differ in nothing else, which a merge may not have.
+        axes = ["lambda"] * self.sweeps_lambda + [
+            key for key in others if count(self.at_one_lambda, [*{*keys} - {key}]) < models
+        ]
         # Along any other axis the methods are lines, and the data sets are panels.
-        axes = axes or [key for key in (*_METHODS, "dataset") if key in keys][:1]
+        axes = axes or [key for key in (*_METHODS, *others, "dataset") if key in keys][:1]
         return axes + ["shift"] * ("shift" in keys)
 
     @cached_property
