@@ -122,7 +122,7 @@ def _information(sweep: Sweep, x: str) -> Iterator[Plan]:
         "gap_and_information",
         f"The gap and the information against {_named(x)}",
         compared.against(rows, x, ["gap_quantile", "sqrt_mi", "error_rate"], sweep.has_one_seed),
-        "If the paper's claim holds, the gap and √MI rise and fall together. A small gap is not "
+        "Whether the gap and √MI rise and fall together. A small gap is not "
         "a good model: see the error rate underneath.",
         which,
         _bands(sweep),
