@@ -26,19 +26,11 @@ NAMES = [
 # Users receive these and never build them, so they need no arguments and no example.
 RECEIVED = {
     *("Bottleneck", "Certificate", "Complexity", "ExactLearner", "GapInterval", "GapLaw"),
-    *("InputError", "Interval", "KernelDensityBrackets", "Law", "Measurement", "Model", "Split"),
-    *("StoreError", "Terms"),
+    *("InputError", "Interval", "KernelDensityBrackets", "Law", "LawPlane", "Measurement"),
+    *("Model", "Split", "StoreError", "Terms"),
 }
-UNWRITTEN = r"measure$|MeasureSettings|MeasureOn|MeasureDuring|InformationPlane|kernel_|run_sw"
 each_called = pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(
-            name, marks=pytest.mark.xfail(bool(re.search(UNWRITTEN, name)), reason="to do")
-        )
-        for name in NAMES
-        if name.rpartition(".")[2] not in RECEIVED
-    ],
+    "name", [name for name in NAMES if name.rpartition(".")[2] not in RECEIVED]
 )
 
 
@@ -96,6 +88,9 @@ def written_types(thing):
 
 
 @each_called
+@pytest.mark.filterwarnings(  # what a stock Trainer says of its machine and of itself
+    "ignore::lightning_fabric.utilities.warnings.PossibleUserWarning", "ignore:.*LeafSpec"
+)
 def test_the_example_prints_what_it_shows(name, home, monkeypatch):
     monkeypatch.chdir(home)
     thing = pkgutil.resolve_name(name)

@@ -90,6 +90,8 @@ def compare(
 ) -> "pd.DataFrame":
     """Compare each pair of models on the same test samples. The intervals hold jointly.
 
+    The time grows as the square of the number of models.
+
     Args:
         losses_by_name: Each model's losses, in a dict or as the columns of a DataFrame. Series are
             matched by their index, and anything else by position.

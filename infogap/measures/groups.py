@@ -1,6 +1,7 @@
 """Samples that are not independent, such as one patient's rows, as the totals of their groups."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -31,12 +32,12 @@ class Totals:
             np.asarray(np.bincount(codes, pool), np.float64), np.bincount(codes).astype(np.float64)
         )
 
-    @property
+    @cached_property
     def mean(self) -> float:
         """The mean over samples, which is not the mean of the groups' means."""
         return float(self.sums.sum() / self.sizes.sum())
 
-    @property
+    @cached_property
     def mean_size(self) -> float:
         return float(self.sizes.mean())
 

@@ -23,7 +23,10 @@ STANDARD_ERRORS = 3
 
 @dataclass(frozen=True)
 class LawPlane:
-    """In nats, for these samples. The ends lie `STANDARD_ERRORS` of the draws from an estimate."""
+    """In nats, for these samples. The estimates are unbiased means over draws of the code.
+
+    The ends lie three standard errors from them, and are not bounds.
+    """
 
     input_estimate: float
     input_lower: float
