@@ -1,6 +1,6 @@
 """What the paper asks of a GPU's host, counted on the tests' stand-in, which is no GPU.
 
-Each pack trains at its full size for one epoch, since later epochs only queue work for the GPU.
+Each pack is set up at its full size and queues one epoch, since the GPU's work hides later ones.
 Three of its models are measured, and stand for the rest. Times are CPU time, less that inside the
 stand-in's kernels. Arguments are added to the sweep's, as in data_dir=... cifar10_copy=...
 """
@@ -57,7 +57,7 @@ def run_sweep(folder):
 
     log, left, measure = folder / "log", Counter(), Measurer.measure
     kernels._Kernel._run = not_counted(kernels._Kernel._run)
-    torch.cuda.CUDAGraph.replay = not_counted(torch.cuda.CUDAGraph.replay)
+    torch.cuda.CUDAGraph.replay = lambda graph: None  # the values do not matter here
 
     def some(self, *args):
         left[self] += 1
