@@ -35,18 +35,29 @@ def has_tf32(device: torch.device) -> bool:
 
 
 @contextmanager
-def tf32(allowed: bool) -> Iterator[None]:
-    """Whether a GPU may round the inputs of float32 products and convolutions to 10 bits."""
-    cudnn: Any = torch.backends.cudnn
-    backends = torch.backends.cuda.matmul, cudnn.conv, cudnn.rnn
-    before = [backend.fp32_precision for backend in backends]
-    for backend in backends:
-        backend.fp32_precision = "tf32" if allowed else "ieee"
+def float32_products(*, tf32: bool = False) -> Iterator[None]:
+    """In full float32 whatever the process allows, or with inputs that a GPU rounds to TF32.
+
+    PyTorch has old and new switches for this. Where they disagree it refuses to read the old ones,
+    as a compiled model does, so both are set.
+    """
+    libraries: Any = torch.backends
+    cudnn, mkldnn = libraries.cudnn, libraries.mkldnn
+    new = libraries.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn
+    before, in_cudnn = [it.fp32_precision for it in new], cudnn.conv.fp32_precision == "tf32"
+    cudnn.allow_tf32 = False
+    for switch in new:
+        switch.fp32_precision = "ieee"
+    in_products = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("high" if tf32 else "highest")
+    cudnn.allow_tf32 = tf32
     try:
         yield
     finally:
-        for backend, precision in zip(backends, before, strict=True):
-            backend.fp32_precision = precision
+        cudnn.allow_tf32 = in_cudnn
+        torch.set_float32_matmul_precision(in_products)
+        for switch, precision in zip(new, before, strict=True):
+            switch.fp32_precision = precision
 
 
 @contextmanager

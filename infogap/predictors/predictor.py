@@ -13,8 +13,8 @@ from torch import Tensor
 
 from infogap.encoders.classifier import Model
 from infogap.errors import InputError
-from infogap.measures.pool.guard import full_float32
 from infogap.predictors import Batches
+from infogap.products import float32_products
 from infogap.seeding import global_state_kept, seed_globally, stream_seed
 from infogap.store.identity import identity
 from infogap.targets import code_fingerprint, factory
@@ -33,7 +33,7 @@ class Predictor:
     def __call__(self, model: Model, batches: Batches, device: torch.device) -> float | None:
         """It gets copies, which it may change, and the same random state for every model."""
         data = {"batches": _Copies(batches, device)} if self.takes_data else {}
-        with global_state_kept(device), torch.enable_grad(), full_float32():
+        with global_state_kept(device), torch.enable_grad(), float32_products():
             seed_globally(stream_seed("predictor"), device)
             value: Any = self._function(deepcopy(model).to(device).eval(), **data)
         if getattr(value, "shape", None) is not None and math.prod(value.shape) == 1:

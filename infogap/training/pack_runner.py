@@ -13,7 +13,7 @@ from infogap.engine.batches import Batches
 from infogap.engine.optimisers import MovingAverage, counterpart
 from infogap.engine.pack import Pack
 from infogap.engine.stepper import Stepper
-from infogap.products import has_fast_bfloat16, has_tf32, tf32
+from infogap.products import float32_products, has_fast_bfloat16, has_tf32
 from infogap.training.checkpoint import Arrays, as_json_array
 from infogap.training.learner import Learner, Stage
 from infogap.training.pack_validation import PackValidation
@@ -160,7 +160,7 @@ class _StageFit:
         warmth = self._fit.model.warmth(self.stage.first_epoch + epoch)
         torch.mul(self._full_betas, warmth, out=self._betas)
         self._stepper = self._stepper or self._new_stepper()
-        with tf32(self._fit.tf32):
+        with float32_products(tf32=self._fit.tf32):
             self._stepper.run(epoch, block)
         if reason := self._stepper.why_no_graph:
             self._fit.watch.note(f"trains without a CUDA graph, which is slower, since {reason}")

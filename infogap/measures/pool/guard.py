@@ -4,11 +4,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
-from typing import Any
 
 import torch
 from torch import nn
 from torch.nn.modules.module import register_module_forward_pre_hook
+
+from infogap.products import float32_products
 
 
 @contextmanager
@@ -37,7 +38,7 @@ def undisturbed(*parts: object) -> Iterator[None]:
         if torch.backends.mps.is_available():
             stack.enter_context(torch.random.fork_rng(devices=[0], device_type="mps"))
             stack.enter_context(torch.autocast("mps", enabled=False))
-        stack.enter_context(full_float32())
+        stack.enter_context(float32_products())
         if any(callable(part) and _module_of(part) is None for part in parts):
             # A plain function hides its modules, so they are switched when it first calls them.
             stack.enter_context(register_module_forward_pre_hook(switch_to_eval))
@@ -49,31 +50,6 @@ def undisturbed(*parts: object) -> Iterator[None]:
         finally:
             for module, training in modes.items():
                 module.training = training
-
-
-@contextmanager
-def full_float32() -> Iterator[None]:
-    """No TF32 on a GPU and no bfloat16 on a CPU, whatever the process allows.
-
-    PyTorch has old and new switches for this. Where they disagree it refuses to read the old ones,
-    as a compiled model does, so both are set.
-    """
-    libraries: Any = torch.backends
-    cudnn, mkldnn = libraries.cudnn, libraries.mkldnn
-    new = libraries.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn
-    before, in_cudnn = [it.fp32_precision for it in new], cudnn.conv.fp32_precision == "tf32"
-    cudnn.allow_tf32 = False
-    for switch in new:
-        switch.fp32_precision = "ieee"
-    in_products = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
-    try:
-        yield
-    finally:
-        cudnn.allow_tf32 = in_cudnn
-        torch.set_float32_matmul_precision(in_products)
-        for switch, precision in zip(new, before, strict=True):
-            switch.fp32_precision = precision
 
 
 def device_of(part: object) -> torch.device | None:
