@@ -1,6 +1,6 @@
 """A pack's training step: gather a batch, apply one model's rule to every member, update."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import torch
 from torch import Tensor
@@ -22,6 +22,12 @@ Outcome = tuple[Tensor | dict[str, Tensor], Tensor]
 
 Rule = Callable[..., Outcome]
 """``rule(model, λ, x, y, noise)``, written for one model and one batch."""
+
+
+def repays_compiling(weights: Collection[Tensor], steps: float) -> bool:
+    updates = steps * sum(map(Tensor.numel, weights))
+    on_cpu = all(weight.is_cpu for weight in weights)
+    return on_cpu and updates >= FEWEST_UPDATES * min(torch.get_num_threads(), 2)
 
 
 class Stepper:
@@ -46,9 +52,7 @@ class Stepper:
         self._pack, self._rule, self._betas, self._batches = pack, rule, betas, batches
         self._optimiser, self._average = optimiser, average
         self._totals, self._bfloat16 = totals, bfloat16
-        updates = steps * sum(map(Tensor.numel, optimiser.parameters.values()))
-        repays = updates >= FEWEST_UPDATES * min(torch.get_num_threads(), 2)
-        self._compiles = repays and pack.device.type == "cpu"
+        self._compiles = repays_compiling(optimiser.parameters.values(), steps)
         self._rounded = RoundedWeights() if self._compiles and bfloat16 else None
         self._recorded: dict[int, Recording] = {}
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from infogap.engine.pack import Pack
 from infogap.engine.recording.kernels import FastKernels
 from infogap.engine.recording.replay import Recording, record
+from infogap.engine.stepper import repays_compiling
 from infogap.seeding import seed_torch
 from infogap.training.recipe import Table
 from infogap.training.validation import NAMES, validation_noise, validation_scores
@@ -22,6 +23,9 @@ class PackValidation:
         self, pack: Pack[Any], batches: Sequence[tuple[Tensor, Tensor]], epochs: int, bfloat16: bool
     ) -> None:
         self._pack, self._batches, self._bfloat16 = pack, batches, bfloat16
+        # Fusing saves about as much on 100 of these samples as in a step of training.
+        steps = epochs * sum(len(y) for _, y in batches) / 100
+        self._fuses = repays_compiling(pack.tensors.values(), steps)
         self._recorded: dict[int, Recording] = {}
         self._totals = batches[0][0].new_zeros(len(pack), len(NAMES))
         wide: dict[str, Any] = {"dtype": torch.float64, "device": pack.device}
@@ -60,4 +64,4 @@ class PackValidation:
                 )
             self._totals.add_(scores, alpha=len(y))
 
-        return record(step, (x, y), [*self._pack.tensors.values(), self._totals])
+        return record(step, (x, y), [*self._pack.tensors.values(), self._totals], fuses=self._fuses)

@@ -35,7 +35,8 @@ def adam_step(
     penalty, decay = (0.0, weight_decay) if decoupled else (weight_decay, 0.0)
     update: Callable[..., None] = _update
     if (threads := torch.get_num_threads()) > 1:
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        most = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+        numba.set_num_threads(min(threads, most))
         torch.set_num_threads(threads)  # Numba shares OpenMP, and starts by asking for every core
         update = partial(_update_in_parts, threads)
 

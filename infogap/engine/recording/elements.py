@@ -41,7 +41,7 @@ def exp(x: np.float32) -> np.float32:
 
 
 @_inlined
-def _power(exponent: int) -> np.float32:
+def _power(exponent: np.int32) -> np.float32:
     return np.int32((exponent + 127) << 23).view(f32)
 
 

@@ -58,7 +58,7 @@ def _source(
 
 @cache
 def _compiled(source: str) -> Callable[..., None]:
-    scope = vars(elements) | {"pointer": _pointer, "inf": np.inf, "nan": np.nan}
+    scope: dict[str, Any] = vars(elements) | {"pointer": _pointer, "inf": np.inf, "nan": np.nan}
     exec(source, scope)
     return njit(error_model="numpy")(scope["loop"])
 
