@@ -8,7 +8,6 @@ from commands import TINY, run
 from manual import ROOT, follow, write_files
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-NOT_YET = ("architecture",)
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +28,6 @@ def home(tmp_path, monkeypatch):
     "ignore::lightning_fabric.utilities.warnings.PossibleUserWarning", "ignore:.*LeafSpec"
 )
 def test_a_reader_can_follow_the_page(page, request):
-    if page.stem in NOT_YET:
-        pytest.skip("its blocks are not marked yet")
     markdown = page.read_text()
     if "outputs/demo" in markdown:
         shutil.copytree(request.getfixturevalue("demo"), "outputs/demo")
