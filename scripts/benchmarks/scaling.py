@@ -35,19 +35,18 @@ def fixed_costs(folder, data_dir, rounds):
     def seconds(*arguments):
         return sweep(*arguments, f"output_dir={tempfile.mkdtemp(dir=folder)}")[0]
 
-    def around_a_fit():
-        """Extrapolated to no epochs, so recording the step counts as a part of it."""
-        one, four = (seconds(*large, f"epochs={epochs}") for epochs in (1, 4))
-        return one - (four - one) / 3
-
     commands = {
-        "importing Lightning, and nothing else": lambda: timed("-c", ONLY_LIGHTNING)[0],
+        "importing Lightning alone": lambda: timed("-c", ONLY_LIGHTNING)[0],
         "the smallest job": lambda: seconds(*small),
-        "around one fit on 60,000 samples": around_a_fit,
+        "one epoch on 60,000 samples": lambda: seconds(*large, "epochs=1"),
     }
-    times = [[command() for command in commands.values()] for _ in range(rounds)]
-    for name, each in zip(commands, zip(*times, strict=True), strict=True):
-        show(name, statistics.median(each))
+    times = {name: [] for name in commands}
+    for _ in range(rounds):
+        for name, command in commands.items():
+            times[name].append(command())
+            show(name, times[name][-1])
+    for name, each in times.items():
+        show(f"median: {name}", statistics.median(each))
 
 
 def growth(folder):
