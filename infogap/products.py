@@ -50,7 +50,8 @@ def float32_products(*, tf32: bool = False) -> Iterator[None]:
         switch.fp32_precision = "ieee"
     in_products = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("high" if tf32 else "highest")
-    cudnn.allow_tf32 = tf32
+    if tf32:
+        cudnn.allow_tf32 = True
     try:
         yield
     finally:

@@ -9,7 +9,6 @@ import json
 import os
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -18,23 +17,13 @@ import pretend_gpu
 
 MEASURED = 3
 SECONDS_A_LAUNCH = 1e-5  # assumed: PyTorch's own host code is inside the stand-in's kernels
-inside_kernels = Counter()
-
-
-def not_counted(call):
-    def timed(*args):
-        started = time.thread_time()
-        try:
-            return call(*args)
-        finally:
-            inside_kernels["seconds"] += time.thread_time() - started
-
-    return timed
 
 
 def logged(call, part, log):
+    from pretend_gpu.kernels import host_seconds
+
     def now():
-        return pretend_gpu.counts() | {"seconds": time.process_time() - inside_kernels["seconds"]}
+        return pretend_gpu.counts() | {"seconds": host_seconds()}
 
     def timed(*args):
         before, result, after = now(), call(*args), now()
@@ -48,7 +37,6 @@ def logged(call, part, log):
 
 def run_sweep(folder):
     import torch
-    from pretend_gpu import kernels
 
     from infogap.run import main
     from infogap.sweep import sweep
@@ -56,7 +44,6 @@ def run_sweep(folder):
     from infogap.sweep.launch.worker import Worker
 
     log, left, measure = folder / "log", Counter(), Measurer.measure
-    kernels._Kernel._run = not_counted(kernels._Kernel._run)
     torch.cuda.CUDAGraph.replay = lambda graph: None  # the values do not matter here
 
     def some(self, *args):

@@ -266,14 +266,17 @@ def _make_graphs_compute():
     graph.capture_begin, graph.capture_end, graph.replay = capture_begin, capture_end, replay
 
 
+def host_seconds():
+    return time.process_time() - _seconds_inside[os.getpid()]
+
+
 def _log_at_exit():
     leave = os._exit
 
     def log():
         if (path := os.environ.get("PRETEND_LOG")) and counts()["contexts"]:
-            seconds = round(time.process_time() - _seconds_inside[os.getpid()], 2)
             with Path(path).open("a") as file:
-                print(json.dumps(counts() | {"host_seconds": seconds}), file=file)
+                print(json.dumps(counts() | {"host_seconds": round(host_seconds(), 2)}), file=file)
 
     def log_and_leave(status):  # a forked process runs no exit handlers
         try:

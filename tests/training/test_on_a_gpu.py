@@ -118,7 +118,7 @@ def test_a_run_longer_than_the_graphs_queue_loses_no_step():
 @pytest.mark.cuda
 @pytest.mark.parametrize(
     ("tolerates", "precision", "expected"),
-    [(True, "auto", "tf32"), (True, "32", "ieee"), (False, "auto", "ieee")],
+    [(True, "auto", True), (True, "32", False), (False, "auto", False)],
 )
 def test_tf32_is_for_the_steps_of_encoders_that_tolerate_rounding(tolerates, precision, expected):
     seen, matmul = set(), torch.backends.cuda.matmul
@@ -128,15 +128,14 @@ def test_tf32_is_for_the_steps_of_encoders_that_tolerate_rounding(tolerates, pre
 
         def forward(self, x):
             if x.is_cuda:
-                seen.add((matmul.fp32_precision, torch.backends.cudnn.conv.fp32_precision))
+                seen.add((matmul.allow_tf32, torch.backends.cudnn.allow_tf32))
             return super().forward(x)
 
-    if torch.cuda.get_device_capability() < (8, 0):
-        expected = "ieee"
+    expected &= torch.cuda.get_device_capability() >= (8, 0)
     before, own = matmul.fp32_precision, own_recipe(Watched, epochs=1)
     (fitted,) = train(replace(own, bfloat16=precision == "auto"), PAIR[:1], "cuda", X.float())
     assert seen == {(expected, expected)}
-    assert (fitted.tf32, matmul.fp32_precision) == (expected == "tf32", before)
+    assert (fitted.tf32, matmul.fp32_precision) == (expected, before)
 
 
 NO_MEMORY = [
