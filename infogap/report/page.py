@@ -57,7 +57,7 @@ def render_page(contents: Contents, figures: Path) -> str:
     """``figures`` already holds each chart's PNG."""
     rows, evidence = contents.rows, contents.evidence
     families = evidence.families
-    columns, lines = tables.results_table(rows, families)
+    columns, lines = tables.results_table(families)
     script = _asset("table.js")
     return page_template().render(
         title=" + ".join(short_names(it.resolve() for it in contents.folders).values()),

@@ -147,10 +147,9 @@ def _job_name(family: Family, row: Row, shifts: Sequence[str]) -> str:
     return printable(f"{encoder} on {dataset}, {', '.join(settings)} ({place})")
 
 
-def results_table(
-    rows: Sequence[Row], families: Sequence[Family]
-) -> tuple[list[str], list[list[Any]]]:
+def results_table(families: Sequence[Family]) -> tuple[list[str], list[list[Any]]]:
     """The columns of results.csv, the most wanted first, and lines of values that JSON can hold."""
+    rows = [row for family in families for row in family.rows]
     frame = table(rows)
     swept = {name for family in families for name in family.varied} | {"test_data"}
     if any("folder" in row.origins for row in rows):

@@ -134,7 +134,7 @@ def _history(curves: dict[str, dict[str, list[Any]]]) -> list[tuple[int, Record]
 def summary_run(rows: Sequence[Row]) -> Run:
     rows = list(map(without_paths, rows))
     families = families_of(rows)
-    columns, lines = results_table(rows, families)
+    columns, lines = results_table(families)
     # A failure's cause may quote a path or a sample's name.
     public = [i for i, name in enumerate(columns) if name != "failure"]
     # A W&B column holds one type, so an infinite value cannot stay the text that the page uses.
