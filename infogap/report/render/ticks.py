@@ -61,7 +61,7 @@ class _LogLocator(Locator):
         for steps in ((1,), (1, 3), (1, 2, 5), range(1, 10)):
             ticks = [step * 10.0**decade for decade in decades for step in steps]
             ticks = [tick for tick in ticks if low <= tick <= high]
-            if len(ticks) >= (3 if len(steps) > 2 else 4) - len(zero):
+            if len(ticks) >= (4 if steps == (1, 3) else 3) - len(zero):
                 break
         least_ratio, kept = (high / low) ** (1 / (self._most - len(zero) + 0.5)), ticks[-1:]
         for tick in reversed(ticks):
