@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from typing import Any
 
 import joblib
 import torch
@@ -88,7 +89,7 @@ class _Launcher:
         self._free = deque(slots.devices)
         self._sharing = packs_that_share(tasks, slots)
         self._idle: list[_Worker] = []
-        self.workers: dict[object, _Worker] = {}
+        self.workers: dict[Any, _Worker] = {}
         self.for_the_cpu: list[Task] = []
         spare = max(1, joblib.cpu_count() // len(slots.devices) - 1)
         self._helpers = min(spare, MOST_HELPERS, 3 * sum(map(_size, tasks))) if slots.on_gpu else 0
