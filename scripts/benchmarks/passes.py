@@ -1,4 +1,4 @@
-"""What each pass over a recorded step gains on one core, on the shapes that it is meant for."""
+"""What each pass over a recorded step gains on a CPU, on the shapes that it is meant for."""
 
 import argparse
 import operator
@@ -26,7 +26,6 @@ CASES = {
     "vae, float32": ("precision=32", (784,), 2, 5),
     "vae alone, float32": ("precision=32", (784,), 1, 10),
     "lognormal": ("encoder=lognormal", (784,), 3, 5),
-    "rbm": ("encoder=rbm", (784,), 7, 3),
     "conv": ("encoder=conv", (1, 28, 28), 1, 1),
     "Deep VIB": (LARGE, (784,), 1, 4),
     "table": (TINY, (13,), 11, 40),
@@ -79,19 +78,20 @@ PASSES = {
 }
 
 
-def timer(case, change):
-    """A function that times an epoch of a long fit, whose step was recorded under ``change``."""
+def timer(case, change, compiles=False):
+    """A function that times an epoch of a fit whose step was recorded under ``change``."""
     keys, shape, members, steps = CASES[case]
     torch.manual_seed(0)
     x, y = torch.rand(100 * steps, *shape), torch.randint(10, (100 * steps,))
     pack = [Member(1e-3, 0, torch.arange(len(x)), y)] * members
     stage = _PackFit(recipe_of(keys, *shape), Data(x), pack, Watch()).stages[0]
-    stage.epochs = 10**6  # long enough to compile
+    stage.epochs = 10**6 if compiles else 2
+    clock = time.thread_time if torch.get_num_threads() == 1 else time.perf_counter
 
     def seconds_a_step():
-        started = time.thread_time()
+        started = clock()
         stage._stepper.run(0, 0)
-        return (time.thread_time() - started) / steps / members
+        return (clock() - started) / steps / members
 
     with change:
         stage.train_block()
@@ -110,13 +110,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=40)
     parser.add_argument("--only", default="", help="a pattern for the names of the passes")
+    parser.add_argument("--threads", type=int, default=1, help="several are timed by the clock")
     options = parser.parse_args()
-    dedicate_process(threads=1)
-    print("Microseconds of CPU time a model and step, with and without the pass, timed in turn.")
+    dedicate_process(options.threads)
+    print("Microseconds a model and step, with and without the pass, timed in turn.")
     print("The gain is the median of their ratios, followed by its quartiles.")
     for name, (removed, cases) in PASSES.items():
         for case in cases if re.search(options.only, name) else ():
-            timers = timer(case, nullcontext()), timer(case, removed)
+            compiles = name.startswith(("fusion", "rounded_weights"))  # as only a long fit does
+            timers = [timer(case, it, compiles) for it in (nullcontext(), removed)]
             rounds = [[it() for it in timers] for _ in range(options.rounds)]
             cells = "".join(
                 f"{1e6 * statistics.median(it):8.0f}" for it in zip(*rounds, strict=True)
