@@ -79,8 +79,8 @@ class Inputs:
             if column.date_order or column.unit:
                 kind += f" ({(column.date_order or '').replace('_', ' ') or column.unit})"
             kinds.setdefault(kind, []).append(column.name)
-        parts = [f"as {kind}, {listing(it)}" for kind, it in sorted(kinds.items(), reverse=True)]
-        return f"Columns are read {'; '.join(parts)}."
+        parts = [f"{kind}: {listing(it)}" for kind, it in sorted(kinds.items(), reverse=True)]
+        return f"Columns read as {'. As '.join(parts)}."
 
 
 def read_known_columns(
