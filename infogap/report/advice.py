@@ -74,13 +74,18 @@ def _after_guessing(model: Model) -> Iterator[Step]:
             "be sure. Test it on more."
         )
     if idle:
-        text = "It has learnt little even of its training set. Train for longer."
-        yield Step(text, f"epochs={4 * row.settings['epochs']}")
+        text, epochs = "It has learnt little even of its training set.", row.settings["epochs"]
+        if model.mean("kept_epoch") < epochs / 2:  # More epochs would give the same model.
+            yield Step(f"{text} Early stopping found no gain in training for longer.")
+        else:
+            yield Step(f"{text} Train for longer.", f"epochs={4 * epochs}")
         yield Step("Check that the label is the right one, and that the inputs can tell it.")
     elif trained < risk.mean / 2 or family.overfitted[model.index].any():
         text = "It does far better on its training set than on new samples."
-        if family.has_lambda:
-            larger = max(10 * family.lambdas[-1], 0.01)
+        larger = max(10 * family.lambdas[model.index], 0.01)
+        if any(it < 2 * larger for it in family.lambdas[model.index + 1 :]):
+            yield Step(f"{text} A larger λ did not help, so try more data or a smaller model.")
+        elif family.has_lambda:
             yield Step(f"{text} Regularise it more.", f"lambda={larger:.3g}")
         elif row.settings.get("encoder.dropout") == 0:
             setting = f"encoder={shlex.quote(row.settings['encoder'])} encoder.dropout=0.3"

@@ -35,6 +35,10 @@ class Model:
         return self.curve.rows_at(self.index)
 
     @property
+    def jobs(self) -> frozenset[str]:
+        return frozenset(row.job.id for row in self.rows)
+
+    @property
     def task(self) -> Hashable:
         """Models with the same task are validated and tested on the same samples."""
         row = self.rows[0]
@@ -52,26 +56,27 @@ def ranked(models: Sequence[Model]) -> list[Model]:
         risk = model.mean("risk" if on_test else "val_risk")
         return model.index not in sound_lambdas(model.family), np.nan_to_num(risk, nan=math.inf)
 
-    if on_test and len(models) > 1:
+    if on_test and len({model.jobs for model in models}) > 1:
         models = [replace(model, chosen_on_test=True) for model in models]
     return sorted(models, key=place)
 
 
-def family_models(families: Sequence[Family]) -> list[Model]:
-    """Each family that has a result, at its chosen λ or else at its least bad one."""
-    models = []
-    for family in families:
-        if (index := choose_lambda(family).index) is not None:
-            models.append(Model(family, index))
-            continue
-        places = range(len(family.lambdas))
-        measured = [Model(family, i) for i in places if any(c.rows_at(i) for c in family.curves)]
-        models += ranked(measured)[:1]
-    return models
+def family_model(family: Family) -> Model | None:
+    """At its chosen λ, or else at its least bad one. None if every job failed."""
+    if (index := choose_lambda(family).index) is not None:
+        return Model(family, index)
+    places = range(len(family.lambdas))
+    measured = [Model(family, i) for i in places if any(c.rows_at(i) for c in family.curves)]
+    return ranked(measured)[0] if measured else None
+
+
+def shown_lambda(family: Family) -> int:
+    """The λ of the figures that show only one, which is that of the tables."""
+    return model.index if (model := family_model(family)) else 0
 
 
 def best_models(models: Sequence[Model]) -> list[Model]:
-    """Among `family_models`, which may differ in any setting of their training."""
+    """Among the families' models, which may differ in any setting of their training."""
     for apart in ((*_METHOD, *_TRAINING_DATA), _METHOD):
         kinds = grouped(models, partial(_kind, apart=apart))
         best = [ranked(kind)[0] for kind in kinds.values()]

@@ -83,9 +83,10 @@ def _validation(family: Family, indices: np.ndarray) -> dict[int, dict[str, Any]
     """Each λ's validation losses, or None if a job lacks its own."""
     found = {}
     for index in map(int, indices):
-        jobs = {row.job for row in family.rows if row.settings["lambda"] == family.lambdas[index]}
+        rows = [row for row in family.rows if row.settings["lambda"] == family.lambdas[index]]
+        jobs = {row.job.id: row.job for row in rows}  # Merged folders may each hold the job.
         try:
-            stored = [job.validation() for job in sorted(jobs, key=lambda job: job.id)]
+            stored = [jobs[name].validation() for name in sorted(jobs)]
         except OSError:  # The report names the damaged file.
             return None
         if None in stored:
@@ -108,12 +109,3 @@ def doubt(family: Family) -> str:
     if len(names) == len(family.lambdas) - 1 > 1:
         return "cannot be told from any other"
     return f"cannot be told from {', '.join(names)}" if names else ""
-
-
-def shown_lambda(family: Family) -> int:
-    """The λ of the figures that show only one: the chosen one, or else one from the middle."""
-    if (chosen := choose_lambda(family).index) is not None:
-        return chosen
-    measured = np.flatnonzero(np.isfinite(family.grid("risk")).any(axis=1))
-    candidates = next((found for found in (sound_lambdas(family), measured) if found.size), [0])
-    return int(candidates[(len(candidates) - 1) // 2])

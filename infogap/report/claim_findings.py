@@ -51,6 +51,9 @@ def _along_lambda(evidence: Evidence) -> Iterator[Finding]:
         details.append("With one seed, all of this is uncertain.")
     elif unsettled := sum(not ranking.settled for ranking in tested.values()):
         details.append(f"The seeds leave {share(unsettled, len(tested), 'verdict')} uncertain.")
+    if idle := sum(bool(curve.family.guessing.any()) for curve in tested):
+        where = share(idle, len(tested), "curve")
+        details.append(f"In {where}, some jobs only guess, and their tiny gap can flatter ρ.")
     if steady:
         details.append(f"The gap does not move beyond its own error for {some(steady)}.")
     if too_few:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from infogap.measures.flags import CONDITIONAL_INFORMATION
+from infogap.measures.flags import CONDITIONAL_INFORMATION, NEXT_TO_NOTHING
 from infogap.report.wording import MISSING, lambda_text, printable
 from infogap.store.results import Row, setting_columns
 
@@ -145,6 +145,15 @@ class Family:
     @cached_property
     def overfitted(self) -> np.ndarray:
         return self.grid("overfitted") == 1
+
+    @cached_property
+    def guessing(self) -> np.ndarray:
+        """The jobs that gain next to nothing even on their training set, and have not collapsed.
+
+        Early stopping can keep such a model before its code has lost its information.
+        """
+        guess = self.grid("train_baseline_risk")
+        return (guess - self.grid("train_risk") < NEXT_TO_NOTHING * guess) & ~self.collapsed
 
     @cached_property
     def failed(self) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from infogap.report.best import Model, best_models, family_models, ranked
+from infogap.report.best import Model, best_models, family_model, ranked
 from infogap.report.claims import Ranking, ShiftEffect, rank_gap, shift_effects
 from infogap.report.curves import Curve, Family, grouped
 from infogap.report.wording import printable, shorten
@@ -33,7 +33,7 @@ class Evidence:
 
     @cached_property
     def models(self) -> list[Model]:
-        return family_models(self.families)
+        return list(filter(None, map(family_model, self.families)))
 
     @cached_property
     def best(self) -> list[Model]:

@@ -46,7 +46,7 @@ def _answer(evidence: Evidence, standing: Sequence[Model]) -> Finding:
     family, curve = model.family, model.curve
     where = evidence.data_name(model) + f" under {curve.name}" * (curve.name != CLEAN)
     encoder, settings = family.parts[0], ", ".join(family.differences)
-    if sum(other.task == model.task for other in evidence.models) > 1:
+    if any(it.task == model.task and it.jobs != model.jobs for it in evidence.models):
         name = f"the best model ({', '.join(filter(None, [encoder, settings]))})"
     else:
         name = f"{encoder} ({settings})" if settings else encoder
@@ -75,15 +75,17 @@ def _accuracy(model: Model) -> str:
 
 def _lead(evidence: Evidence, standing: Sequence[Model]) -> Iterator[str]:
     """Chosen on the validation set, the best two can be compared fairly on the test set."""
-    if any(model.chosen_on_test for model in standing[:2]):
+    best = standing[0]
+    rivals = [it for it in standing if it.jobs != best.jobs]  # not itself, measured another way
+    if best.chosen_on_test:
         yield "There is no validation set, so it was chosen on the test set, which flatters it."
-    elif len(standing) > 1:
-        lead = risk_difference(standing[0].rows, standing[1].rows)
+    elif rivals:
+        lead = risk_difference(best.rows, rivals[0].rows)
         verb = "is lower than" if lead.high < 0 else "cannot be told from"
         verb = "is higher than" if lead.low > 0 else verb
         yield (
             f"It was chosen on the validation set. Its test risk {verb} that of the runner-up "
-            f"({evidence.name(standing[1].family)})."
+            f"({evidence.name(rivals[0].family)})."
         )
 
 

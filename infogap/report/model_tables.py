@@ -67,6 +67,8 @@ def main_title(evidence: Evidence) -> str:
     swept = any(len(family.lambdas) > 1 for family in evidence.families)
     if not swept and len(evidence.models) == len(evidence.best):
         return f"Test results on {data}."
+    if all(math.isnan(model.mean("val_risk")) for model in evidence.best):
+        return f"The best model of each kind on {data}, chosen on the test set."
     marked = " unless marked" * any(model.chosen_on_test for model in evidence.best)
     return f"The best model of each kind on {data}, chosen on the validation set{marked}."
 

@@ -48,7 +48,10 @@ def with_origins(rows: Sequence[Row], folders: Iterable[Path] = ()) -> list[Row]
 def _named(
     rows: Sequence[Row], alike: Sequence[Hashable], kind: str, folder_of: Callable[[Row], str]
 ) -> dict[Hashable, str]:
-    """One kind of fingerprint, by files or else by folders, if those tell alike rows apart."""
+    """One kind of fingerprint, by files or else by folders, if those tell alike rows apart.
+
+    Only its checksum tells the versions of one file in one folder apart.
+    """
     values = [row.fingerprints.get(kind) for row in rows]
     cases = set(zip(alike, values, strict=True))
     if len(cases) == len(set(alike)):  # the settings do, so the fingerprint is never shown
@@ -62,7 +65,7 @@ def _named(
         told = {(settings, names.get(value)) for settings, value in cases}
         if len(names) == len(first) and len(told) == len(cases):
             return names
-    return {}
+    return {value: f"{name} version {value[-6:]}" for value, name in by_file.items()}
 
 
 def _file(row: Row, kind: str) -> PurePath | None:

@@ -103,20 +103,29 @@ def render_page(contents: Contents, figures: Path) -> str:
 
 
 def all_figures_command(folders: Sequence[Path], home: Path) -> str:
-    """Its folders start from the page's, so it still works once that has been moved.
+    """To run in ``home``. It names this Python, since a bare ``python`` may lack infogap."""
+    home, python = home.resolve(), Path(sys.executable)
+    paths = [_shell_path(folder.resolve(), home) for folder in folders]
+    options = [] if paths == ["."] else ["--output", ".", "--"]
+    python = python.parent.resolve() / python.name  # Its last link leads out of its environment.
+    start = _from_user(python) or _shell_path(python, home)
+    return " ".join([start, "-m infogap.report --all-figures", *options, *paths])
 
-    It names this Python, since a bare ``python`` may be another that lacks infogap.
-    """
-    paths = [os.path.relpath(folder.resolve(), home.resolve()) for folder in folders]
-    options = ["--all-figures"] if paths == ["."] else ["--all-figures", "--output", ".", "--"]
+
+def _shell_path(path: Path, start: Path) -> str:
+    """Without the folders above both, which may name the user on a page that is shared."""
+    if not _from_user(start) and (short := _from_user(path)):
+        return short
+    if path.parts[:2] != start.parts[:2]:
+        return shlex.quote(str(path))
+    relative = os.path.relpath(path, start)
     # A name that starts with ~ would be read as a user's home.
-    paths = [f"../{home.resolve().name}/{it}" if it.startswith("~") else it for it in paths]
-    python = Path(sys.executable)
-    if python.is_relative_to(Path.home()):  # which keeps the user's name off a page that is shared
-        start = f"~/{shlex.quote(str(python.relative_to(Path.home())))}"
-    else:
-        start = shlex.quote(str(python))
-    return f"{start} {shlex.join(['-m', 'infogap.report', *options, *paths])}"
+    return shlex.quote(f"../{start.name}/{relative}" if relative.startswith("~") else relative)
+
+
+def _from_user(path: Path) -> str | None:
+    user = Path.home().resolve()
+    return f"~/{shlex.quote(str(path.relative_to(user)))}" if path.is_relative_to(user) else None
 
 
 def _warnings(contents: Contents) -> list[Finding]:

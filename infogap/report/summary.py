@@ -9,7 +9,6 @@ import numpy as np
 from rich.console import Console
 from rich.text import Text
 
-from infogap.measures.flags import NEXT_TO_NOTHING
 from infogap.report.advice import next_steps
 from infogap.report.cells import Cell, Table
 from infogap.report.choice import choose_lambda, doubt
@@ -169,11 +168,8 @@ def _cells(curve: Curve, index: int) -> list[str]:
 
 def _trouble(family: Family, index: int) -> str:
     total = np.sum(family.present[index])
-    states = {name: getattr(family, name)[index] for name in ("collapsed", "overfitted", "failed")}
-    curve = family.curves[0]
-    risk, guessing = curve.grid("risk"), curve.grid("baseline_risk")
-    idle = abs(risk - guessing) < NEXT_TO_NOTHING * guessing
-    states["like guessing"] = idle[index] & ~states["collapsed"] & ~states["overfitted"]
+    names = ("collapsed", "guessing", "overfitted", "failed")
+    states = {name: getattr(family, name)[index] for name in names}
     return ", ".join(
         state if jobs.sum() == total else f"{jobs.sum()}/{total} {state}"
         for state, jobs in states.items()

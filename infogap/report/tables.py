@@ -13,7 +13,7 @@ from infogap.report.claims import Correlation, Verdict, rank_gap
 from infogap.report.curves import Family, grouped
 from infogap.report.evidence import Evidence
 from infogap.report.wording import correlation_text, lambda_text, number, printable, some
-from infogap.store.results import NAMING_COLUMNS, Row, table
+from infogap.store.results import NAMING_COLUMNS, SIZES, Row, table
 
 VERDICT_WORDS = {
     "holds": "seen here",
@@ -24,7 +24,6 @@ VERDICT_WORDS = {
 """No word may read as a verdict on the paper, or on the user's model."""
 _WITHIN_ERROR = "gap within its error"
 _PARTS = {"train": "Training part", "val": "Validation", "test": "Test"}
-_SIZES = ("train_size", "val_size", "test_size")
 _LEADING = (
     *("status", "risk", "risk_low", "risk_high", "accuracy", "collapsed", "overfitted"),
     *("gap_quantile", "samples_needed_low", "samples_needed_high", "mi_bound", "mi_bound_of"),
@@ -57,6 +56,7 @@ def ranking_table(evidence: Evidence) -> Table:
     lines = []
     for curve, ranking in evidence.rankings.items():
         doubts = {"uncertain": not ranking.settled, "flat gap": ranking.flat}
+        doubts["with jobs that only guess"] = bool(curve.family.guessing.any())
         if ranking.verdict == "untested":
             doubts = {_WITHIN_ERROR: ranking.within_error, "too few λ": not ranking.within_error}
         line = [Cell(curve.name), _verdict(ranking.verdict, doubts)]
@@ -106,7 +106,7 @@ def data_table(rows: Sequence[Row]) -> Table:
     sizes = grouped(rows, lambda row: (row.settings["dataset"], len(row.data["classes"])))
     lines = []
     for (name, classes), group in sizes.items():
-        each = [sorted({row.settings[size] for row in group}) for size in _SIZES]
+        each = [sorted({row.settings[size] for row in group}) for size in SIZES]
         texts = [name, str(classes), *("; ".join(f"{it:,}" for it in size) for size in each)]
         lines.append(list(map(Cell, texts)))
     return Table(["Data set", "Classes", "Training", "Validation", "Test"], lines)

@@ -67,6 +67,21 @@ def test_another_key_is_the_axis_with_each_model_at_its_chosen_lambda(tmp_path):
     assert high - low > 0.05 * axes.bbox.height
 
 
+def test_without_a_validation_set_a_figure_shows_the_tables_lambda_and_says_who_chose(tmp_path):
+    def results(settings):
+        return plausible(settings) | {"val_risk": None, "risk": 0.5 - settings["lambda"]}
+
+    chart = charts(make_sweep(tmp_path, results, seeds=[0]))["gap_against_n"]
+    assert titles(chart) == ["vae digits λ = 0.1"]
+    assert "The test set chose it" in chart.caption
+
+
+def test_a_train_size_that_is_what_the_validation_set_leaves_is_no_axis(tmp_path):
+    more = [{"val_size": size, "train_size": 1000 - size} for size in (50, 100)]
+    folder = make_sweep(tmp_path, more=more, lambdas=[0.1], seeds=[0], shifts=["clean"])
+    assert plan_figures(families_of(read_rows([folder])))[0].name == "results_against_val_size"
+
+
 def test_a_setting_at_which_every_job_failed_is_marked_on_its_axis(tmp_path):
     def results(settings):
         return "diverged" if settings["encoder.lr"] == 10 else plausible(settings)

@@ -1,18 +1,21 @@
 """A report of several folders, and the tables and the command that a report writes."""
 
 import subprocess
+import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import infogap
 from infogap.report import build
+from infogap.report.choice import choose_lambda
 from infogap.report.curves import families_of
 from infogap.report.origins import with_origins
 from infogap.report.page import all_figures_command
 from infogap.report.tracking.contents import summary_run
 from infogap.store.results import read_rows, write_results
-from tests.report.synthetic import make_sweep, sentences
+from tests.report.synthetic import make_sweep, plausible, sentences
 
 ONE = {"lambdas": [1e-3], "seeds": [0], "shifts": ["clean"]}
 
@@ -52,6 +55,43 @@ def test_rows_are_told_apart_by_their_file_or_else_their_folder(tmp_path, files,
     assert "from 2024/out" in page
     assert "feed20" not in page
     assert "someone" not in page
+
+
+def test_a_file_that_was_edited_between_two_sweeps_is_named_with_its_version(tmp_path):
+    for version in ("aaaaaa111111", "bbbbbb222222"):
+        source, found = {"path": "/home/someone/data.csv"}, {"training_data": version}
+        folder = make_sweep(tmp_path, source=source, fingerprints=found, **ONE)
+    assert [it.differences for it in families_of(with_origins(read_rows([folder])))] == [
+        ["training_data=data.csv version 111111"],
+        ["training_data=data.csv version 222222"],
+    ]
+
+
+def test_a_seed_that_two_folders_hold_counts_once_in_the_choice_of_lambda(tmp_path):
+    def results(settings):  # The means are 0.5 and 0.55, or 0.6 and 0.55 if seed 0 counts twice.
+        risk = 0.55 if settings["lambda"] == 0.1 else 0.2 if settings["seed"] else 0.8
+        return plausible(settings) | {"val_risk": risk}
+
+    folders = [
+        make_sweep(tmp_path / shift, results, lambdas=[1e-3, 0.1], seeds=seeds, shifts=[shift])
+        for shift, seeds in (("clean", [0, 1]), ("north", [0]))
+    ]
+    (family,) = families_of(read_rows(folders))
+    assert choose_lambda(family).index == 0
+
+
+@pytest.mark.parametrize(
+    ("python", "folder", "page", "paths"),
+    [
+        ("/disk/ann/env/python", "/disk/ann/out", "/disk/ann/out", ["../env/python"]),
+        ("/users/ann/env/python", "/users/ann/out", "/www", ["~/env/python", "~/out"]),
+    ],
+)
+def test_the_pages_command_does_not_name_the_user(monkeypatch, python, folder, page, paths):
+    monkeypatch.setenv("HOME", "/users/ann")
+    monkeypatch.setattr(sys, "executable", python)
+    command = all_figures_command([Path(folder)], Path(page))
+    assert [word for word in command.split() if "/" in word] == paths
 
 
 def test_other_samples_under_one_name_are_not_ranked_against_each_other(tmp_path):

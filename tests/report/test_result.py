@@ -3,6 +3,7 @@
 import io
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 from rich.console import Console
@@ -13,9 +14,9 @@ from infogap.report.cells import Cell, Table
 from infogap.report.curves import families_of
 from infogap.report.evidence import Evidence
 from infogap.report.latex import escaped, latex_table
-from infogap.report.model_tables import further_table, main_table
+from infogap.report.model_tables import further_table, main_table, main_title
 from infogap.report.summary import print_summary
-from infogap.report.tables import failures
+from infogap.report.tables import failures, ranking_table
 from infogap.store.results import read_rows
 from tests.report.synthetic import make_sweep, plausible, sentences
 
@@ -56,6 +57,7 @@ def test_the_test_set_chooses_only_without_a_validation_set_and_says_so(sweep, v
     assert name.text == f"vae, epochs={epochs}"
     assert risk.doubts == accuracy.doubts == [model_tables.ON_TEST] * (not validated)
     assert ("chosen on the test set" in sentences(evidence.families)) != validated
+    assert main_title(evidence).endswith("validation set." if validated else "test set.")
     assert names(further_table(evidence)) == ["vae, epochs=1", "vae, epochs=2"]
 
 
@@ -124,6 +126,7 @@ def test_a_doubtful_number_is_marked_where_it_stands(sweep, change, column, doub
     [
         ({"risk": 2.3, "collapsed": True}, ["lambda=0.0001", "epochs=40", ""]),
         ({"risk": 2.4, "train_risk": 2.2}, ["epochs=40", ""]),
+        ({"risk": 2.4, "train_risk": 2.2, "kept_epoch": 2}, ["", ""]),
         ({"risk": 4.0, "train_risk": 0.1}, ["lambda=0.01"]),
         ({"risk": 2.25, "train_risk": 1.5}, [""]),
         ("training diverged: its loss was not finite", ["encoder.lr=0.001"]),
@@ -138,6 +141,30 @@ def test_when_nothing_worked_it_says_what_to_try(sweep, change, settings):
 def test_a_large_lambda_is_suspected_though_the_model_has_not_collapsed(sweep):
     steps = next_steps(sweep(lambda s: {"risk": 2.4, "train_risk": 2.4}, lambdas=[0.5]))
     assert steps[0].setting == "lambda=0.001"
+
+
+@pytest.mark.parametrize(("other", "setting"), [(100, "lambda=0.01"), (0.01, "")])
+def test_a_larger_lambda_is_advised_beside_the_best_unless_it_was_tried(sweep, other, setting):
+    found = sweep(lambda s: {"risk": 4.0, "val_risk": 1 + s["lambda"]}, lambdas=[1e-3, other])
+    assert [step.setting for step in next_steps(found)] == [setting]
+
+
+def test_a_model_measured_twice_is_not_its_own_rival(sweep):
+    (row,) = sweep(lambda s: {"val_risk": None}).rows
+    again = replace(row, settings=row.settings | {"gap.n": 7})
+    said = sentences(families_of([row, again]))
+    assert "On digits, vae (gap.n=7) beats" in said
+    assert "chosen" not in said
+
+
+def test_a_ranking_says_that_it_rests_on_jobs_that_only_guess(sweep):
+    def change(settings):
+        return {"train_baseline_risk": 2.3, "train_risk": 2.3 if settings["lambda"] == 0.1 else 1}
+
+    evidence = sweep(change, lambdas=[1e-4, 1e-3, 0.1])
+    assert evidence.families[0].guessing.ravel().tolist() == [False, False, True]
+    assert "with jobs that only guess" in ranking_table(evidence).lines[0][1].small
+    assert "some jobs only guess" in sentences(evidence.families)
 
 
 def test_a_failure_names_its_settings(sweep):

@@ -17,10 +17,10 @@ def printed(folder):
 def test_it_shows_means_over_seeds_and_marks_trouble(tmp_path):
     def results(settings):
         broken = (settings["lambda"], settings["seed"]) == (0.1, 0)
-        idle = (
-            {"risk": 2.3, "val_risk": 2.3, "train_risk": 2.3} if settings["lambda"] == 0.5 else {}
-        )
-        return "diverged" if broken else plausible(settings) | idle
+        idle = {"risk": 2.3, "val_risk": 2.3, "train_risk": 2.3, "train_baseline_risk": 2.3}
+        overconfident = {"risk": 2.3, "baseline_risk": 2.3, "train_baseline_risk": 2.3}
+        changed = {0.5: idle, 1e-3: overconfident}.get(settings["lambda"], {})
+        return "diverged" if broken else plausible(settings) | changed
 
     folder = make_sweep(tmp_path, results, lambdas=(1e-3, 0.1, 0.5, 1))
     lines = {line.split()[0]: line for line in printed(folder) if line.strip()}
@@ -32,7 +32,7 @@ def test_it_shows_means_over_seeds_and_marks_trouble(tmp_path):
     np.testing.assert_allclose(shown, means.mean().to_numpy().ravel(), atol=5e-4)
     assert lines["0.001"].endswith("chosen")
     assert lines["0.1"].endswith("1/3 failed")
-    assert lines["0.5"].endswith("  like guessing")
+    assert lines["0.5"].endswith("  guessing")
     assert lines["1"].endswith("  collapsed")
 
 

@@ -53,7 +53,8 @@ def _bands(sweep: Sweep) -> str:
 def _which_lambda(sweep: Sweep, x: str | None = None) -> str:
     if not sweep.sweeps_lambda or (x and "lambda" in sweep.against(x)):
         return ""
-    return "Each model is shown at its chosen λ, or at one from the middle if none was chosen."
+    peeked = " The test set chose it, which flatters the model." * sweep.chosen_on_test
+    return f"Each model is shown at the λ that the tables give it.{peeked}"
 
 
 def _main_axis(sweep: Sweep) -> str | None:

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from infogap.report.best import shown_lambda
 from infogap.report.charts.chart import MARKERS, Panel, Plot, Scale, Series
 from infogap.report.charts.layout import Cell
-from infogap.report.choice import shown_lambda
 from infogap.report.curves import Family
 from infogap.report.wording import printable
 from infogap.store.results import Row

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from infogap.report.best import shown_lambda
 from infogap.report.charts.chart import Guide, Panel, Plot, Scale, Series
 from infogap.report.charts.layout import Cell
-from infogap.report.choice import shown_lambda
 from infogap.report.curves import Curve
 from infogap.report.wording import number, printable
 from infogap.store.job import Record

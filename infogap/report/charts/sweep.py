@@ -6,14 +6,15 @@ from functools import cached_property, partial
 
 import pandas as pd
 
+from infogap.report.best import family_model, shown_lambda
 from infogap.report.charts.chart import Panel
 from infogap.report.charts.layout import Cell
 from infogap.report.charts.lines import CHOSEN, COLOURS, with_derived, with_looks
 from infogap.report.charts.settings import NAMES, SEEDS, count, groups, phrases, telling_apart
-from infogap.report.choice import choose_lambda, shown_lambda
+from infogap.report.choice import choose_lambda
 from infogap.report.curves import Family
 from infogap.report.wording import lambda_text, printable
-from infogap.store.results import table
+from infogap.store.results import SIZES, Row, table
 
 ROW = "_row"
 _METHODS = ("encoder", "objective")
@@ -31,6 +32,8 @@ class Sweep:
         shown = {f: f.lambdas[shown_lambda(f)] for f in self.families}
         chosen = {f for f in self.families if len(f.lambdas) > 1 and _has_choice(f)}
         whole = with_derived(table([row for row, _ in rows]))
+        if _trains_on_the_rest([row for row, _ in rows]):
+            whole = whole.drop(columns="train_size", errors="ignore")
         whole["_shown"] = [row.settings["lambda"] == shown[family] for row, family in rows]
         whole["_lambda"] = whole["lambda"].where([family.has_lambda for _, family in rows])
         whole[CHOSEN] = whole["_shown"] & pd.Series([family in chosen for _, family in rows])
@@ -39,7 +42,7 @@ class Sweep:
 
     @cached_property
     def at_one_lambda(self) -> pd.DataFrame:
-        """Each family at its chosen λ, or else at one from the middle."""
+        """Each family at the λ that the tables give it."""
         return self.table[self.table["_shown"]].drop(columns=["lambda", CHOSEN])
 
     @cached_property
@@ -47,8 +50,8 @@ class Sweep:
         return any(len(family.lambdas) > 1 for family in self.families)
 
     @cached_property
-    def chooses_lambda(self) -> bool:
-        return bool(self.table[CHOSEN].any())
+    def chosen_on_test(self) -> bool:
+        return any(it and it.chosen_on_test for it in map(family_model, self.families))
 
     @cached_property
     def axes(self) -> list[str]:
@@ -72,8 +75,15 @@ class Sweep:
         """If no λ could be chosen, every λ is shown."""
         if x == "lambda":
             return self.table
-        every = self.sweeps_lambda and not self.chooses_lambda
-        return self.table if every else self.at_one_lambda
+        if self.sweeps_lambda and not self.table[CHOSEN].any():
+            return self.table.assign(**{"lambda": self.table["_lambda"]})
+        return self.at_one_lambda
+
+
+def _trains_on_the_rest(rows: Sequence[Row]) -> bool:
+    """Then ``train_size`` was not swept: it is what the validation and test sets leave."""
+    totals = {(it.settings["dataset"], sum(map(it.settings.__getitem__, SIZES))) for it in rows}
+    return len(totals) == len(dict(totals))
 
 
 def _has_choice(family: Family) -> bool:

@@ -69,7 +69,7 @@ def training_curves(sweep: Sweep) -> Iterator[Cell]:
     rows = sweep.table if sweep.sweeps_lambda else sweep.at_one_lambda
     ids = set(first.values())
     rows = rows[[row.id in ids for row in rows[ROW]]].drop_duplicates("job")
-    of_tests = [it for it in setting_columns(rows) if it.startswith(("shift", "test_", "gap."))]
+    of_tests = [it for it in setting_columns(rows) if it.startswith(("shift", "test_data", "gap."))]
     rows = rows.drop(columns=of_tests).assign(status="ok")
     return cells(rows, None, _panel, only=["lambda"] if sweep.sweeps_lambda else None)
 
