@@ -30,11 +30,12 @@ class Contrasts:
 def setting_names(results: pd.DataFrame, named: Sequence[str] = ()) -> list[str]:
     """The columns that tell configurations apart, less those that only follow others."""
     before_status = results.columns[: [*results, "status"].index("status")]
-    candidates = [*named, *(before_status if "status" in results else ())]
+    stored = before_status.drop("folder", errors="ignore") if "status" in results else ()
+    candidates = [*named, *stored]  # A merged row's folder is a setting only if it is named.
     varied = [
         name
         for name in dict.fromkeys(candidates)
-        if name not in ("folder", "job", *SEEDS) and results[name].nunique(dropna=False) > 1
+        if name not in ("job", *SEEDS) and results[name].nunique(dropna=False) > 1
     ]
     for name in reversed([it for it in varied if it not in named]):
         causes = [[it] for it in varied if _may_decide(results, it, name)]
