@@ -15,6 +15,10 @@ class InputError(ValueError):
 class StoreError(OSError):
     """An output folder cannot be written or read. The message says what to do."""
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """It travels between processes, where a subclass could not be built from its message."""
+        return StoreError, self.args
+
 
 def is_out_of_memory(error: BaseException) -> bool:
     """On the host, or on a GPU as PyTorch, the driver, cuBLAS, cuDNN or cuSOLVER says it."""
@@ -26,7 +30,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def is_gpu_trouble(error: BaseException) -> bool:
     """Whether work that failed so on a GPU may succeed on the CPU, as when devices were mixed."""
-    names_gpu = re.search(r"cuda|cublas|cudnn|cusolver", str(error), re.IGNORECASE)
+    names_gpu = re.search(r"cuda|cublas|cudnn|cusolver|same device", str(error), re.IGNORECASE)
     return is_out_of_memory(error) or (
         isinstance(error, RuntimeError | TypeError) and bool(names_gpu)
     )

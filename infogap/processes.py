@@ -96,10 +96,22 @@ def end(processes: list[BaseProcess], patience: float) -> None:
             process.join()
 
 
-def pool(workers: int, on_terminate: signal.Handlers = signal.SIG_DFL) -> ProcessPoolExecutor:
-    """Processes that see no GPU."""
+def pool(
+    workers: int,
+    on_terminate: signal.Handlers = signal.SIG_DFL,
+    prepare: Callable[[], None] | None = None,
+) -> ProcessPoolExecutor:
+    """Processes that see no GPU. Each calls ``prepare`` first."""
     sys.stdout.flush()
-    return ProcessPoolExecutor(workers, CONTEXT, _join_pool, (os.getpid(), on_terminate))
+    context = type(CONTEXT)()
+    context.Process = _PoolProcess
+    return ProcessPoolExecutor(workers, context, _join_pool, (os.getpid(), on_terminate, prepare))
+
+
+class _PoolProcess(CONTEXT.Process):
+    def terminate(self) -> None:
+        """When one dies, the pool ends the others and waits for them. They may ignore SIGTERM."""
+        self.kill()
 
 
 def run_apart(target: Callable[..., Any], *arguments: Any, may_fork: bool) -> Any:
@@ -127,9 +139,13 @@ def _child(parent: int, target: Callable[..., None], arguments: tuple[Any, ...])
     target(*arguments)
 
 
-def _join_pool(parent: int, on_terminate: signal.Handlers) -> None:
+def _join_pool(
+    parent: int, on_terminate: signal.Handlers, prepare: Callable[[], None] | None
+) -> None:
     hide_gpus()
     _attach(parent, on_terminate)
+    if prepare:
+        prepare()
 
 
 def _attach(parent: int, on_terminate: signal.Handlers = signal.SIG_DFL) -> None:

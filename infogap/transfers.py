@@ -14,7 +14,8 @@ def upload(tensor: Tensor, device: torch.device) -> Tensor:
     """A copy from ordinary memory would wait until the GPU has done all that it was given."""
     if device.type != "cuda" or not tensor.is_cpu:
         return tensor.to(device)
-    return tensor.pin_memory().to(device, non_blocking=True)
+    # An expanded tensor cannot be pinned.
+    return tensor.contiguous().pin_memory().to(device, non_blocking=True)
 
 
 def with_tensors(record: Record, change: Callable[[Tensor], Any]) -> Record:

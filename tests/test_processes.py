@@ -38,3 +38,20 @@ os._exit(0)
 def test_a_child_ends_with_its_parent_where_orphans_get_no_new_one():
     # The output stays open for as long as the child lives.
     subprocess.run([sys.executable, "-c", ORPHAN], capture_output=True, timeout=50, check=True)
+
+
+BROKEN_POOL = """
+import signal, time
+from infogap import processes
+
+with processes.pool(2, signal.SIG_IGN, lambda: print("prepared", flush=True)) as pool:
+    pool.submit(time.sleep, 100)
+    pool.submit(signal.raise_signal, signal.SIGKILL).exception()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the children must inherit the function")
+def test_a_pool_that_ignores_sigterm_ends_when_one_of_its_processes_is_killed():
+    command = [sys.executable, "-c", BROKEN_POOL]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=50, check=True)
+    assert ended.stdout.count("prepared") == 2

@@ -63,6 +63,15 @@ def test_a_gpu_gives_the_columns_of_a_cpu():
     assert columns("cuda") == pytest.approx(columns("cpu"), rel=1e-3)
 
 
+@pytest.mark.cuda
+def test_a_distributions_scalar_may_stay_on_the_cpu():
+    def encoder(x):
+        return distributions.Normal(torch.tensor(1.0), x.sigmoid(), validate_args=False)
+
+    found, expected = (losses_on(it, encoder, LINEAR, 700) for it in ("cuda", "cpu"))
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-5)
+
+
 def precisions():
     """Reading the first three raises if PyTorch's old and new switches disagree."""
     cuda, cudnn, mkldnn = torch.backends.cuda, torch.backends.cudnn, torch.backends.mkldnn

@@ -54,7 +54,7 @@ def devices(home):
 def test_one_worker_uploads_each_set_once_and_seldom_waits(home):
     packs = ("encoder=vae,lognormal", "encoder.hidden=[2]", "lambda=0.1,0.01", "shifts=[clean]")
     run(home, *COMMON, *packs, environment={"PRETEND_LOG": str(home / "log")})
-    (counts,) = pretend_gpu.logged_counts(home / "log")
+    _trial, counts = pretend_gpu.logged_counts(home / "log")
     assert devices(home) == ["Pretend GPU"] * 4
     assert 1 <= counts["uploaded"] / (4 * SAMPLES * WIDTH) < 1.1
     assert counts["syncs"] / 4 <= 40
@@ -69,6 +69,9 @@ def test_an_encoder_that_mixes_devices_moves_to_the_cpu_unless_a_gpu_was_asked_f
 
 
 def test_data_that_do_not_fit_the_gpu_train_on_the_cpu(home):
-    ended = run(home, *COMMON, "shifts=[clean]", environment={"PRETEND_MB": "3"})
+    small = {"PRETEND_MB": "3", "PRETEND_LOG": str(home / "log")}
+    ended = run(home, *COMMON, "shifts=[clean]", "+optimizer.amsgrad=true", environment=small)
     assert "moves to the CPU, since on the GPU: OutOfMemoryError" in ended.err
     assert infogap.read_results(home / "out").status.tolist() == ["ok"]
+    # Lightning would start CUDA in the CPU's worker too, on the GPU that is full.
+    assert len(pretend_gpu.logged_counts(home / "log")) == 2  # the trial, and the GPU's worker

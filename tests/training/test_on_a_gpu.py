@@ -7,7 +7,7 @@ import torch
 from fits import MEMBERS, X, assert_same, own_recipe, recipe, train
 from torch import distributions, nn
 
-from infogap.engine.recording.cuda_graph import GraphSteps
+from infogap.engine.recording.cuda_graph import GraphSteps, NoGraphError
 from infogap.errors import is_gpu_trouble, is_out_of_memory
 from infogap.training import fit as fitting
 from infogap.training.recipe import Watch
@@ -116,6 +116,16 @@ def test_a_run_longer_than_the_graphs_queue_loses_no_step():
 
 
 @pytest.mark.cuda
+def test_dropout_still_draws_after_a_capture_has_failed():
+    x, drop = torch.ones(64, device="cuda"), nn.Dropout()
+    module = torch.fx.experimental.proxy_tensor.make_fx(drop)(x)
+    module.forward = lambda x: (drop(x), torch.cuda.synchronize())  # a wait that no warm-up sees
+    with pytest.raises(NoGraphError, match="could not capture"):
+        GraphSteps(module, [x], steps=1)
+    assert set(drop(x).tolist()) == {0, 2}
+
+
+@pytest.mark.cuda
 @pytest.mark.parametrize(
     ("tolerates", "precision", "expected"),
     [(True, "auto", True), (True, "32", False), (False, "auto", False)],
@@ -166,6 +176,7 @@ def test_each_librarys_lack_of_memory_halves_the_pack(error, monkeypatch):
 def test_other_errors_are_not_taken_for_the_gpus():
     mixed = RuntimeError("Expected all tensors to be on the same device, but got cuda:0 and cpu")
     assert is_gpu_trouble(mixed)
+    assert is_gpu_trouble(RuntimeError("indices should be either on cpu or on the same device as"))
     assert not is_out_of_memory(mixed)
     assert not is_gpu_trouble(RuntimeError("mat1 and mat2 shapes cannot be multiplied"))
     assert not is_gpu_trouble(ValueError("the column 'out of memory' of cuda.csv is empty"))

@@ -19,6 +19,9 @@ class NoGraphError(Exception):
 class GraphSteps:
     """``example`` is one step's arguments. Those of ``steps`` steps are handed over at a time."""
 
+    failed_captures = 0
+    """After one, PyTorch 2.11 never again gives this process's cached memory back."""
+
     def __init__(self, module: fx.GraphModule, example: Sequence[Tensor], steps: int) -> None:
         if any(map(_is_on_the_host, module.graph.nodes)):
             raise NoGraphError("it computes with tensors on the CPU")
@@ -63,6 +66,12 @@ def _captured(step: Callable[[], None], stream: torch.cuda.Stream) -> torch.cuda
     try:
         with _as_reason("CUDA could not capture it"), torch.cuda.graph(graph, stream=stream):
             step()
+    except NoGraphError:
+        GraphSteps.failed_captures += 1
+        # PyTorch 2.11 refuses every random draw until a capture has ended well.
+        with torch.cuda.graph(torch.cuda.CUDAGraph(), stream=stream):
+            torch.zeros(1, device=stream.device)
+        raise
     finally:
         if collects:
             gc.enable()
@@ -71,7 +80,8 @@ def _captured(step: Callable[[], None], stream: torch.cuda.Stream) -> torch.cuda
 
 @contextmanager
 def _side_stream(device: torch.device) -> Iterator[torch.cuda.Stream]:
-    """The default stream cannot be captured."""
+    """The default stream cannot be captured. Graphs must not share one either, since freeing a
+    graph frees the workspace that cuBLAS has for its stream."""
     side, main = torch.cuda.Stream(device), torch.cuda.current_stream(device)
     side.wait_stream(main)
     try:

@@ -147,12 +147,13 @@ class _Launcher:
         self._idle = [it for it in self._idle if it is not worker]
         self._free += worker.slots
         for order in worker.orders.values():
-            task = order.task
-            if order.is_retry and len(task.jobs) == 1:
+            # With earlier tasks still being stored, the death may be one of theirs.
+            task, is_to_blame = order.task, order.is_retry and len(worker.orders) == 1
+            if is_to_blame and len(task.jobs) == 1:
                 task.fail_unfinished(self._folder, _death(worker.process.exitcode or 0))
                 self._on_end([job.id for job in task.jobs])
             else:
-                again = task.halve(self._folder) if order.is_retry else [task]
+                again = task.halve(self._folder) if is_to_blame else [task]
                 self._waiting.extendleft(self._order(it, is_retry=True) for it in again)
 
 

@@ -9,12 +9,15 @@ from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection
+from typing import Any
 
 import torch
 
 from infogap import processes
 from infogap.engine.host import dedicate_process
+from infogap.engine.recording.cuda_graph import GraphSteps
 from infogap.errors import StoreError
 from infogap.store.folder import OutputFolder
 from infogap.sweep.launch.worker import Worker
@@ -45,7 +48,10 @@ def serve(line: Connection, folder: OutputFolder, device: torch.device, helpers:
     None during a task asks it to save and stop. On Windows, a signal could only kill it.
     ``helpers`` processes do the work that needs no GPU, while the next task trains.
     """
-    lock = threading.Lock()
+    if device.type == "cpu":  # also in a sweep on GPUs, for the work that they could not do
+        processes.hide_gpus()
+    dedicate_process(threads=1)
+    lock, state = threading.Lock(), _torch_state()
 
     def send(message: object) -> None:
         with lock:
@@ -78,10 +84,25 @@ def serve(line: Connection, folder: OutputFolder, device: torch.device, helpers:
                 finisher.submit(finish, worker, order.task)
             else:
                 finish(worker, order.task)
-            if worker.had_gpu_trouble:  # after some errors, CUDA stays broken in this process
+            # The next task gets a new process if CUDA may stay broken, or PyTorch is not as it was.
+            if worker.had_gpu_trouble or _torch_state() != state:
                 return
             send(READY)
             gc.collect()
+
+
+def _torch_state() -> list[object]:
+    """What a task may leave changed for the whole process, as by a Trainer or the user's code."""
+    libraries: Any = torch.backends
+    cudnn, mkldnn = libraries.cudnn, libraries.mkldnn
+    products = libraries.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn
+    return [
+        *(it.fp32_precision.replace("none", "ieee") for it in products),
+        *(cudnn.enabled, cudnn.benchmark, cudnn.deterministic, mkldnn.enabled),
+        *(torch.get_default_dtype(), torch.get_default_device()),
+        *(torch.is_grad_enabled(), torch.is_anomaly_enabled()),
+        *(torch.get_deterministic_debug_mode(), GraphSteps.failed_captures),
+    ]
 
 
 @contextmanager
@@ -89,8 +110,7 @@ def _host(helpers: int) -> Iterator[Executor | None]:
     if not helpers:
         yield None
         return
-    dedicate_process(threads=1)
     # SLURM signals every process, and the worker needs its helpers until it has saved.
-    with processes.pool(helpers, signal.SIG_IGN) as host:
+    with processes.pool(helpers, signal.SIG_IGN, partial(dedicate_process, threads=1)) as host:
         host.submit(int).result()  # which forks them all, before CUDA starts
         yield host
