@@ -1,7 +1,7 @@
 """`infogap.plot`: one of the report's plots, on Matplotlib axes of the user's."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
@@ -14,13 +14,13 @@ from infogap.errors import InputError
 from infogap.report.charts.chart import Panel, Scale
 from infogap.report.charts.lines import lines, with_derived, with_looks
 from infogap.report.charts.scales import numbers
-from infogap.report.charts.settings import NAMES, SEEDS, count, setting_columns, telling_apart
+from infogap.report.charts.settings import NAMES, count, setting_columns, telling_apart
 from infogap.report.render.plot import MARK, Legend, draw_plot
 from infogap.report.style import STYLE
-from infogap.store.results import MEASURE_COLUMNS, read_results
+from infogap.store.results import MEASURE_COLUMNS, SEEDS, read_results
 
 MOST_UNASKED_LINES, MOST_LINES = 12, 50
-_MOST_INSIDE = 4  # lines whose legend fits on the axes
+_MOST_INSIDE, _LONGEST_INSIDE = 4, 30  # the lines and letters of a legend that fits on the axes
 _SERIES = "infogap"
 
 
@@ -150,11 +150,15 @@ def _check_repeats(table: pd.DataFrame, keys: list[str], drawn: list[str]) -> No
     )
 
 
+def _too_large(labels: Collection[str]) -> bool:
+    return len(labels) > _MOST_INSIDE or any(len(label) > _LONGEST_INSIDE for label in labels)
+
+
 def _new_axes(panel: Panel) -> Axes:
     from matplotlib import pyplot  # which picks a backend, so it is left alone if there are axes
 
     labels = {series.label for series in panel.plots[0].series if series.label}
-    beside = 0.5 + max(map(len, labels)) / 16 if len(labels) > _MOST_INSIDE else 0
+    beside = 0.5 + max(map(len, labels)) / 16 if _too_large(labels) else 0
     # Outside the style: a notebook sets itself up on its first figure, and that must last.
     figure = pyplot.figure(figsize=(4.6 + min(beside, 5), 3.2), layout="constrained")
     with matplotlib.rc_context(STYLE | {"text.parse_math": matplotlib.rcParams["text.parse_math"]}):
@@ -207,8 +211,8 @@ def _kept(scale: Scale, ax: Axes, kind: str) -> Scale:
 def _draw_legend(ax: Axes) -> None:
     handles, labels = ax.get_legend_handles_labels()
     order = sorted(range(len(handles)), key=lambda i: handles[i].get_gid() == MARK)
-    series = sum(handle.get_gid() != MARK for handle in handles)
+    series = [labels[i] for i in order if handles[i].get_gid() != MARK]
     beside: dict[str, Any] = (
-        {"loc": "center left", "bbox_to_anchor": (1, 0.5)} if series > _MOST_INSIDE else {}
+        {"loc": "center left", "bbox_to_anchor": (1, 0.5)} if _too_large(series) else {}
     )
     ax.legend([handles[i] for i in order], [labels[i] for i in order], frameon=False, **beside)

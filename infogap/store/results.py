@@ -21,6 +21,7 @@ from infogap.store.stranded import stranded_lines
 from infogap.store.warning import warn
 
 NAMING_COLUMNS = ("dataset", "encoder", "lambda", "seed", "shift")
+SEEDS = ("seed", "subset_seed")
 SIZES = ("train_size", "val_size", "test_size")
 FLAG_COLUMNS = ("collapsed", "overfitted")
 MEASURE_COLUMNS = (

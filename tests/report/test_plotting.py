@@ -29,6 +29,18 @@ def drawn(table, *arguments, ax=None, **options):
     return ax, {line.get_label(): line for line in ax.lines if line.get_label()[0] != "_"}
 
 
+def test_a_line_goes_on_across_the_folders_of_a_joint_table():
+    table = results(**{"lambda": [0.001, 0.01, 0.1, 1]})
+    table.insert(0, "folder", np.where(table["lambda"] < 0.1, "first", "second"))
+    assert [len(line.get_xdata()) for line in drawn(table)[0].lines] == [4]
+    assert list(drawn(table, hue="folder")[1]) == ["folder=first", "folder=second"]
+
+
+def test_a_legend_of_long_names_stands_beside_the_axes():
+    ax, _ = drawn(results(encoder=["vae", "long " * 12]), hue="encoder")
+    assert ax.get_legend().get_window_extent().x0 >= ax.bbox.x1
+
+
 def test_only_seeds_are_averaged_and_the_band_holds_them_all():
     table = results(encoder=["vae", "rbm"], shift=["clean", "blur"], train_size=[1600, 100, 400])
     table.loc[4, ["status", "accuracy"]] = "failed", np.nan

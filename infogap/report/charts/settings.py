@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from infogap.report.wording import printable
-from infogap.store.results import NAMING_COLUMNS
+from infogap.store.results import NAMING_COLUMNS, SEEDS
 
-SEEDS = ("seed", "subset_seed")
 NAMES = ("dataset", "encoder", "shift")
 """The settings whose values need no key beside them."""
-_NO_SETTINGS = ("job", "status", "mi_bound_of", "failure")
+_NO_SETTINGS = ("folder", "job", "status", "mi_bound_of", "failure")
 _MOST_IN_STEP = 2
 _FIRST = ("clean", "mnist", "vae", "lognormal", "rbm", "vib")
 

@@ -10,11 +10,11 @@ from infogap.report.best import family_model, shown_lambda
 from infogap.report.charts.chart import Panel
 from infogap.report.charts.layout import Cell
 from infogap.report.charts.lines import CHOSEN, COLOURS, with_derived, with_looks
-from infogap.report.charts.settings import NAMES, SEEDS, count, groups, phrases, telling_apart
+from infogap.report.charts.settings import NAMES, count, groups, phrases, telling_apart
 from infogap.report.choice import choose_lambda
 from infogap.report.curves import Family
 from infogap.report.wording import lambda_text, printable
-from infogap.store.results import SIZES, Row, table
+from infogap.store.results import SEEDS, SIZES, Row, table
 
 ROW = "_row"
 _METHODS = ("encoder", "objective")

@@ -10,10 +10,10 @@ import pandas as pd
 
 from infogap.errors import InputError
 from infogap.report.judging import scores
-from infogap.report.judging.contrasts import SEEDS, check_distinct, contrasts, setting_names
+from infogap.report.judging.contrasts import check_distinct, contrasts, setting_names
 from infogap.report.judging.noise import Noise
 from infogap.store.folder import OutputFolder
-from infogap.store.results import Row, read_rows
+from infogap.store.results import SEEDS, Row, read_rows
 
 # Outcomes and counts, which are judged only when they are named.
 _NO_CANDIDATES = re.compile(

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from infogap.errors import InputError
-from infogap.store.results import NAMING_COLUMNS
+from infogap.store.results import NAMING_COLUMNS, SEEDS
 
-SEEDS = ("seed", "subset_seed")
 MOST_PAIRS = 5_000_000
 
 
