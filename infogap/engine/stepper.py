@@ -64,6 +64,8 @@ class Stepper:
             if size not in self._recorded:
                 self._recorded[size] = self._record(run)
             self._recorded[size].run(*run)
+            if self._rounded:
+                self._rounded.catch_up()
 
     @property
     def why_no_graph(self) -> str | None:

@@ -79,6 +79,16 @@ def test_exponentials_and_logarithms_err_by_roundings_over_all_floats():
     torch.testing.assert_close(found, exact, rtol=3 * 2**-23, atol=2**-126, equal_nan=True)
 
 
+@pytest.mark.filterwarnings("ignore:where received a uint8")
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: ((x + 1) * 2 * 1j).imag, lambda x: torch.where((x > 0).byte(), x, x + 1) * 2 * 3],
+)
+def test_types_that_no_loop_has_are_left_alone(function):
+    found, expected, _ = fused_and_plain(function, torch.randn(SHAPE, generator=stream(0)))
+    assert torch.equal(found, expected)
+
+
 def test_calls_on_a_shape_that_depends_on_the_data_are_left_alone():
     def on_some_rows(x):
         return (-(x[x[:, 0] >= 0] + 1) * 2).sum()

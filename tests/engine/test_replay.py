@@ -211,6 +211,28 @@ def test_a_weight_that_the_model_clips_is_rounded_after_the_clipping():
         assert torch.equal(seen[0], clipped.T.bfloat16())
 
 
+@pytest.mark.parametrize("edited", ["narrow", "wide", "copy"])
+def test_the_compiled_adam_follows_what_a_rule_edits_in_place(edited):
+    def trained(rounded):
+        weight, seen = normal(7, 33), torch.zeros(7, 33)
+        adam = Adam({"weight": weight}, [torch.optim.Adam([weight], 0.01).defaults])
+
+        def step(gradient):
+            values = {"narrow": gradient.bfloat16(), "copy": weight.bfloat16()}
+            values["wide"] = values["narrow"].float()
+            values[edited][0] = 0
+            seen.copy_(weight.bfloat16())
+            adam.step({"weight": values["wide"]})
+
+        step = record(step, [weight], [weight, seen, *adam.state.values()], rounded)
+        if rounded:
+            rounded.refresh()
+        step(normal(7, 33, seed=1))
+        return weight, seen
+
+    torch.testing.assert_close(trained(RoundedWeights()), trained(None))
+
+
 def test_a_momentum_that_a_schedule_changes_is_no_constant():
     sgd, out = SGD({"weight": normal(3)}, [{"momentum": 0.5}, {"momentum": 0.75}]), torch.zeros(3)
     momentum = sgd.moving["momentum"]

@@ -316,6 +316,19 @@ def test_the_compiled_adam_trains_alike_and_resumes_bit_for_bit(
         assert 0 < (moved - expected).norm() < 1e-3 * expected.norm()
 
 
+@pytest.mark.usefixtures("bfloat16")
+def test_a_short_batch_in_float32_leaves_no_rounded_weight_stale(tmp_path, monkeypatch):
+    """A stale one would be made anew on resuming. Only the full batches reach this size."""
+    monkeypatch.setattr("infogap.engine.recording.kernels.SMALLEST_BFLOAT16_PRODUCT", 20 * 16)
+    monkeypatch.setattr("infogap.engine.stepper.FEWEST_UPDATES", 0)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    run = partial(train, recipe("encoder=conv epochs=2"), MEMBERS[:1], x=X.float())
+    with pytest.raises(StoppedError):
+        run(watch=Watch(Checkpoints(tmp_path, lambda: True)))
+    (resumed,), (whole,) = run(watch=Watch(Checkpoints(tmp_path))), run()
+    assert_same(resumed.model, whole.model, tolerance=0)
+
+
 def test_checkpoints_are_written_without_being_asked(tmp_path, monkeypatch):
     assert checkpoint.SECONDS_BETWEEN_CHECKPOINTS < 60
     monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_CHECKPOINTS", 0)

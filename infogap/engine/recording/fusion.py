@@ -84,8 +84,9 @@ def _formula(node: fx.Node) -> str | None:
     formula = _FORMULAS.get(kind, "")
     places = {place for _, place, *_ in Formatter().parse(formula) if place}
     is_plain = len(node.args) == len(places) and None not in node.args and not node.kwargs
-    numbers = types[1:] if kind is aten.where else types
-    return formula if is_plain and set(numbers) == {torch.float32} else None
+    numbers = types[1:] if kind is aten.where and types[0] == torch.bool else types
+    is_float32 = set(numbers) == {torch.float32} and not result.is_complex()
+    return formula if is_plain and is_float32 else None
 
 
 def _replace(run: list[fx.Node], formulas: dict[fx.Node, str]) -> None:

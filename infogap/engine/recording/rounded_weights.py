@@ -30,42 +30,53 @@ class RoundedWeights:
 
     def __init__(self) -> None:
         self._pairs: dict[int, tuple[Tensor, Tensor]] = {}
+        self._kept_by: list[set[int]] = []  # for each recording, the copies that it updates
 
     def refresh(self) -> None:
         """Call this if anything but the step may have changed the weights."""
         for weight, rounded in self._pairs.values():
             rounded.copy_(weight)
 
+    def catch_up(self) -> None:
+        """Call this after each run. A short batch's step may update a weight without its copy."""
+        for key, (weight, rounded) in self._pairs.items():
+            if not all(key in kept for kept in self._kept_by):
+                rounded.copy_(weight)
+
     def rewrite(self, graph: fx.Graph) -> None:
         """Take such weights out of the step's call of Adam, which comes after all their uses."""
         kernels = set()
+        self._kept_by.append(set())
         for adam in [it for it in graph.nodes if getattr(it.target, "overloadpacket", 0) in _ADAMS]:
             weights, gradients, means, squares, _, steps = adam.args
-            # A model that clips or masks a weight in place would leave its copy stale.
+            # Clipping or masking a weight or a gradient in place would not reach its narrow form.
             touched = changed_by(node for node in graph.nodes if node is not adam)
             for position in reversed(range(len(weights))):
                 narrow = _before_widening(gradients[position])
-                if narrow and owner(weights[position]) not in touched:
+                both = weights[position], gradients[position]
+                if narrow and touched.isdisjoint(map(owner, (*both, narrow))):
                     state = [held(nodes[position]) for nodes in (weights, means, squares)]
                     state += _take_average(adam, owner(weights[position]))
                     with graph.inserting_before(adam):
                         arguments = narrow, steps[position], adam.kwargs["lr"]
-                        kernels.add(graph.call_function(self._kernel(adam, *state), arguments))
+                        kernel = self._kernel(adam, touched, *state)
+                        kernels.add(graph.call_function(kernel, arguments))
                     adam.args = tuple(it[:position] + it[position + 1 :] for it in adam.args)
             if not adam.args[0]:
                 graph.erase_node(adam)
         graph.eliminate_dead_code(lambda node: node in kernels or node.is_impure())
 
-    def _kernel(self, adam: Any, *state: Any) -> Any:
+    def _kernel(self, adam: Any, touched: set[fx.Node | int], *state: Any) -> Any:
         from infogap.engine.recording.adam_kernel import (
             adam_step,  # only a long fit waits for Numba
         )
 
         weight, mean, square, *average = state
         _, rounded = self._pairs.setdefault(address(weight), (weight, weight.bfloat16()))
+        self._kept_by[-1].add(address(weight))
         for node in filter(is_cast, adam.graph.nodes):
             source, value = held(node.all_input_nodes[0]), node.meta["val"]
-            if source is None or address(source) != address(weight):
+            if source is None or address(source) != address(weight) or node in touched:
                 continue
             if value.dtype == torch.bfloat16 and value.stride() == source.stride():
                 offset = source.storage_offset() - weight.storage_offset()
