@@ -13,6 +13,8 @@ from PIL import Image
 from torch.nn.functional import layer_norm
 
 from infogap.data.backbones import hub
+from infogap.data.backbones.cache import read_array, write_arrays
+from infogap.data.backbones.known_files import read_once
 from infogap.data.backbones.network import Backbone
 from infogap.data.prepare import prepare
 from infogap.data.sources import images
@@ -167,6 +169,28 @@ def test_a_damaged_cache_is_made_again(load, photos, exact, cache):
     file.write_bytes(content)
     file.with_stem("cut").write_bytes(content[:100])
     assert torch.equal(load("folder", photos, backbone=exact).training_set([0])[0], expected)
+
+
+def test_no_flipped_bit_in_a_cached_files_headers_gives_other_numbers(tmp_path):
+    file, features = tmp_path / "a.npz", np.arange(3600, dtype=np.float32).reshape(40, 90)
+    write_arrays(file, features=features)
+    whole = file.read_bytes()
+    for position in (*range(140), *range(-80, 0)):
+        for bit in (1, 4):
+            content = bytearray(whole)
+            content[position] ^= bit
+            file.write_bytes(content)
+            found = read_array(file, "features")
+            assert found is None or np.array_equal(found, features)
+
+
+def test_an_image_replaced_after_its_scan_leaves_no_stale_record(tmp_path):
+    file, to = str(tmp_path / "a.png"), images.ImageFormat(1, 4, 4)
+    Image.new("L", (4, 4), 10).save(file)
+    scanned = images.scan([file])  # which keeps so small an image's pixels
+    Image.new("L", (4, 4), 200).save(file)
+    read_once(scanned, to, None, "")
+    assert read_once(images.scan([file]), to, None, "").extremes.max() == 200
 
 
 def test_a_cache_that_cannot_be_written_is_named(load, photos, exact, cache):

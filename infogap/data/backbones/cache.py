@@ -1,8 +1,10 @@
 """The files that outlast a sweep. Each is written whole, and a damaged one counts as missing."""
 
 import hashlib
+import io
 import uuid
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +31,12 @@ def write_arrays(file: Path, **arrays: Any) -> None:
 def read_array(file: Path, name: str) -> np.ndarray | None:
     """None if the file is gone, or fails its checksum."""
     try:
-        with file.open("rb") as stream, np.load(stream) as arrays:
-            return arrays[name]
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        # NumPy would stop where a damaged header says, short of the checksum.
+        with zipfile.ZipFile(file) as archive:
+            content = archive.read(f"{name}.npy")
+    except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
         return None
+    return np.load(io.BytesIO(content))
 
 
 def file_hash(path: Path) -> str:

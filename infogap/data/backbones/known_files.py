@@ -18,10 +18,14 @@ def read_once(
     scanned: Sequence[Scanned], to: ImageFormat, frame: Frame | None, framed_by: str
 ) -> ImageFiles:
     """As `ImageFiles.read`. ``framed_by`` is the fingerprint of the backbone that has ``frame``."""
+    # The scan keeps a small image's pixels, and its file may have changed since.
+    early = [
+        hashlib.sha256(it.pixels.tobytes()).digest() for it in scanned if it.pixels is not None
+    ]
 
     def entry() -> Path:
         files = [file_hash(Path(it.file)) for it in scanned]
-        content = repr([files, to, framed_by, PIL.__version__, __version__])
+        content = repr([files, early, to, framed_by, PIL.__version__, __version__])
         return cache_folder("images", f"{hashlib.sha256(content.encode()).hexdigest()[:32]}.npz")
 
     digests, extremes = read_array(file := entry(), "digests"), read_array(file, "extremes")
