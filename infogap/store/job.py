@@ -241,7 +241,10 @@ class JobFolder:
         return self._has_losses(row) and "measures" in stored and found == (REVISION, grouping)
 
     def scores(self, row: str) -> Arrays:
-        """``losses``, ``correct`` and any ``groups``. The first release kept only the losses."""
+        """``losses``, ``correct``, any ``groups``, and guessing's ``baseline_losses`` if finite.
+
+        The first release kept only the losses.
+        """
         return read_arrays(self._file(f"rows/{row}.npz"))
 
     def losses(self, row: str) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from infogap.errors import InputError, describe
 from infogap.loading import restore
-from infogap.measures.baseline import baseline_risk
+from infogap.measures.baseline import baseline_risk, class_frequencies
 from infogap.measures.pool.builder import Pool
 from infogap.measures.settings import REVISION, MeasureSettings
 from infogap.store.job import JobFolder
@@ -53,9 +53,13 @@ def store_row(
         result = test.content.measurement(settings, decoder, seed)
     except Exception as error:  # one shift's failure leaves the others
         return folder.write_row_failure(name, describe(error))
-    baseline = baseline_risk(train_labels, pool.labels, len(task.data().classes))
+    classes = len(task.data().classes)
+    baseline = baseline_risk(train_labels, pool.labels, classes)
     columns = result.columns() | {"baseline_risk": baseline}
     scores = _scores(pool, task.data(row["evaluation"]).test_sets[row["test"]].groups)
+    if baseline is not None:  # so that the report can compare the two sample by sample
+        guessed = class_frequencies(train_labels, classes)[pool.labels]
+        scores["baseline_losses"] = -guessed.log().float().numpy()
     folder.write_row(name, columns, result.details(), scores | codes, row["grouping"])
 
 
