@@ -73,7 +73,9 @@ def noted(recipe, members=PAIR, **options):
 def test_an_encoder_that_passed_the_trial_trains_as_under_lightning(encoder, note):
     own = own_recipe(encoder, epochs=1)
     results, notes = noted(own)
-    assert [note in it for it in notes] == [True] * bool(note), notes
+    # The wait is Cholesky's check for errors, which an older PyTorch leaves out of a recording.
+    if encoder is not Waits or torch.__version__ >= "2.14":
+        assert [note in it for it in notes] == [True] * bool(note), notes
     stock = replace(footprint(own, X), needs_stock="to compare")
     assert_same(results[1].model, train(own, PAIR[1:], "cuda", size=stock)[0].model)
 
