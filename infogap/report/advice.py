@@ -68,7 +68,7 @@ def _after_guessing(model: Model) -> Iterator[Step]:
         smaller = min(family.lambdas[0] / 10, _USUAL_LAMBDA)
         text = "A large λ can keep a model from using its input. Try a smaller one."
         yield Step(text, f"lambda={smaller:.3g}")
-    if risk.mean < guessing <= risk.high and not collapsed:
+    if risk.mean < guessing and not math.isnan(risk.high) and not collapsed:
         yield Step(
             f"Its risk is under that of guessing, but {pool_text(row.measures)} are too few to "
             "be sure. Test it on more."

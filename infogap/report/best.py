@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,8 +11,12 @@ from infogap.report.choice import choose_lambda, sound_lambdas
 from infogap.report.curves import Curve, Family, grouped, seed_mean
 from infogap.store.results import Row
 
+FEW_LINES = 12
+"""A table no longer than this has room for every model."""
 MOST_LINES = 24
 """In a longer table, the amount and quality of the training data no longer set kinds apart."""
+_LATE_GAIN = 0.02
+"""Nats of validation risk, over the last quarter of the epochs."""
 _METHOD = ("dataset", "encoder", "objective", "backbone")
 _TRAINING_DATA = ("training_data", "train_size", "label_noise", "subset_seed")
 
@@ -34,15 +38,28 @@ class Model:
     def rows(self) -> list[Row]:
         return self.curve.rows_at(self.index)
 
-    @property
+    @cached_property
     def jobs(self) -> frozenset[str]:
         return frozenset(row.job.id for row in self.rows)
 
-    @property
+    @cached_property
     def task(self) -> Hashable:
         """Models with the same task are validated and tested on the same samples."""
         row = self.rows[0]
         return row.settings["dataset"], row.settings.get("val_size"), row.fingerprints["test_data"]
+
+    @property
+    def still_improving(self) -> bool:
+        """It kept one of its last epochs, and they still gained on the validation set."""
+        if not self.mean("kept_epoch") > 0.9 * self.rows[0].settings["epochs"]:
+            return False
+        try:
+            logged = [row.job.curves()["train"].get("val_risk", []) for row in self.rows]
+        except OSError:  # The report names the damaged file.
+            return False
+        least = [np.fmin.accumulate(np.array(it, float)) for it in logged if len(it) > 1]
+        gains = [it[3 * len(it) // 4 - 1] - it[-1] for it in least]
+        return bool(gains and np.mean(gains) > _LATE_GAIN)
 
     def mean(self, measure: str) -> float:
         return float(seed_mean(self.curve.grid(measure)[self.index]))
@@ -77,12 +94,18 @@ def shown_lambda(family: Family) -> int:
 
 def best_models(models: Sequence[Model]) -> list[Model]:
     """Among the families' models, which may differ in any setting of their training."""
+    if _lines(models) <= FEW_LINES:
+        return list(models)
     for apart in ((*_METHOD, *_TRAINING_DATA), _METHOD):
         kinds = grouped(models, partial(_kind, apart=apart))
         best = [ranked(kind)[0] for kind in kinds.values()]
-        if sum(len(model.family.curves) for model in best) <= MOST_LINES:
+        if _lines(best) <= MOST_LINES:
             break
     return best
+
+
+def _lines(models: Sequence[Model]) -> int:
+    return sum(len(model.family.curves) for model in models)
 
 
 def _kind(model: Model, apart: Sequence[str]) -> Hashable:

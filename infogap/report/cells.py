@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from string import ascii_lowercase
 
 
@@ -29,7 +30,8 @@ class Table:
     def footnotes(self) -> dict[str, str]:
         """Each doubt's letter."""
         doubts = (doubt for line in self.lines for cell in line for doubt in cell.doubts)
-        return dict(zip(dict.fromkeys(doubts), ascii_lowercase, strict=False))
+        letters = (letter * times for times in count(1) for letter in ascii_lowercase)
+        return dict(zip(dict.fromkeys(doubts), letters, strict=False))
 
     def marks(self, cell: Cell) -> str:
         return ",".join(sorted(self.footnotes[doubt] for doubt in cell.doubts))

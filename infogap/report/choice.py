@@ -17,9 +17,8 @@ LEAST_LEAN, MOST_LEAN = 0.5, 2.0
 """In standard errors of a paired difference. docs/report.md has the trial behind the rule."""
 RULE = (
     "Among the λ at which no job collapsed or failed, each is compared with the one of the lowest "
-    "validation risk, sample by sample. Among those that cannot be told from it, the choice leans "
-    "to a larger λ: by half a standard error, and by up to two as far as that one overfits. "
-    "The test set has no say."
+    "validation risk, sample by sample. Among λ that tie, we prefer a larger one, more so if the "
+    "best model overfits. The test set has no say."
 )
 
 

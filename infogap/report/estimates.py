@@ -38,12 +38,17 @@ def estimate(curve: Curve, index: int, measure: str) -> Estimate:
     return Estimate(*(float(seed_mean(curve.grid(name)[index])) for name in names))
 
 
+@lru_cache(maxsize=256)  # a finding, the advice and two tables ask
 def guessing_verdict(curve: Curve, index: int) -> str | None:
     """None if guessing has no finite risk."""
-    risk = estimate(curve, index, "risk")
-    baseline = float(seed_mean(curve.grid("baseline_risk")[index]))
+    baseline, rows = float(seed_mean(curve.grid("baseline_risk")[index])), curve.rows_at(index)
     if math.isnan(baseline):
         return None
+    if "baseline_losses" in (own := _scores(rows)):
+        both, delta = (own["losses"], own["baseline_losses"]), rows[0].settings["gap.delta"]
+        excess = difference_interval(*both, own.get("groups"), delta=delta)
+        return against_guessing(excess.low, excess.high)
+    risk = estimate(curve, index, "risk")  # An older row cannot be paired with guessing.
     return against_guessing(risk.low - baseline, risk.high - baseline)
 
 
@@ -59,14 +64,10 @@ def risk_change(curve: Curve, index: int) -> Estimate:
     return risk_difference(after, before) if after else Estimate()
 
 
-def risk_difference(after: Sequence[Row], before: Sequence[Row]) -> Estimate:
-    """Each side is one model's seeds on one test set."""
+def risk_difference(after: Sequence[Row], before: Sequence[Row], among: int = 1) -> Estimate:
+    """Each side is one model's seeds on one test set. ``among`` so many comparisons share δ."""
     mean = _mean_risk(after) - _mean_risk(before)
-    if not all(map(has_error_bars, (*after, *before))):
-        return Estimate(mean)
-    try:
-        a, b = (mean_over_seeds([row.job.scores(row.id) for row in it]) for it in (after, before))
-    except OSError:  # The report names the damaged file.
+    if not ((a := _scores(after)) and (b := _scores(before))):
         return Estimate(mean)
     groups = a.get("groups"), b.get("groups")
     paired = _same_samples(after[0], before[0]) and np.array_equal(*groups)  # type: ignore[arg-type]
@@ -76,9 +77,19 @@ def risk_difference(after: Sequence[Row], before: Sequence[Row]) -> Estimate:
         groups[0],
         None if paired else groups[1],
         paired,
-        after[0].settings["gap.delta"],
+        after[0].settings["gap.delta"] / among,
     )
     return Estimate(mean, found.low, found.high)
+
+
+def _scores(rows: Sequence[Row]) -> dict[str, Any]:
+    """Of one model's seeds. Empty if they can give no interval."""
+    if not all(map(has_error_bars, rows)):
+        return {}
+    try:
+        return mean_over_seeds([row.job.scores(row.id) for row in rows])
+    except OSError:  # The report names the damaged file.
+        return {}
 
 
 def _mean_risk(rows: Sequence[Row]) -> float:
@@ -111,7 +122,10 @@ def has_error_bars(row: Row) -> bool:
 
 
 def mean_over_seeds(scores: Sequence[Mapping[str, np.ndarray]]) -> dict[str, Any]:
-    return {**scores[0], "losses": np.mean([it["losses"] for it in scores], 0, dtype=np.float64)}
+    """Each sample's mean losses, of the kinds that every seed has, and its group."""
+    kinds = [name for name in ("losses", "baseline_losses") if all(name in it for it in scores)]
+    means = {name: np.mean([it[name] for it in scores], 0, dtype=np.float64) for name in kinds}
+    return means | {"groups": scores[0].get("groups")}
 
 
 @dataclass(frozen=True)

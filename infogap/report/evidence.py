@@ -1,5 +1,6 @@
 """What is worked out once, for the sentences and the tables alike."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,8 @@ from typing import Literal
 from infogap.report.best import Model, best_models, family_model, ranked
 from infogap.report.claims import Ranking, ShiftEffect, rank_gap, shift_effects
 from infogap.report.curves import Curve, Family, grouped
-from infogap.report.wording import printable, shorten
+from infogap.report.estimates import risk_difference
+from infogap.report.wording import comparison, printable, shorten
 from infogap.store.results import Row
 
 Tone = Literal["good", "bad", "holds", "mixed", "fails", "warning", "note"]
@@ -43,6 +45,20 @@ class Evidence:
     def standings(self) -> list[list[Model]]:
         """For each task, the best of each kind, from the best of all."""
         return [ranked(models) for models in grouped(self.best, lambda it: it.task).values()]
+
+    @cached_property
+    def contests(self) -> dict[Model, dict[Model, str]]:
+        """Each task's best model, and how its test risk compares with that of every other."""
+        found = {}
+        for best, *_ in self.standings:
+            # One model may have been measured in several ways.
+            rivals = {it.jobs: it for it in self.models if it.task == best.task}
+            rivals.pop(best.jobs, None)
+            # If the test set chose the best, every pair has had its chance to mislead.
+            among = math.comb(len(rivals) + 1, 2) if best.chosen_on_test else len(rivals)
+            leads = {it: risk_difference(best.rows, it.rows, among) for it in rivals.values()}
+            found[best] = {it: comparison(lead.low, lead.high) for it, lead in leads.items()}
+        return found
 
     @cached_property
     def rankings(self) -> dict[Curve, Ranking]:

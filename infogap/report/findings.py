@@ -1,34 +1,34 @@
 """The user's result in a few sentences. Every one is computed from the rows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from infogap.report.best import Model
-from infogap.report.curves import CLEAN, grouped
-from infogap.report.estimates import (
-    guessing_verdict,
-    how_to_count_groups,
-    risk_change,
-    risk_difference,
-)
+from infogap.report.curves import CLEAN, Family
+from infogap.report.estimates import guessing_verdict, how_to_count_groups, risk_change
 from infogap.report.evidence import Evidence, Finding, Tone
 from infogap.report.wording import (
+    COMPARISONS,
     count,
     interval_text,
     number,
     percent,
+    rough,
     share,
     shorten,
-    signed,
     some,
 )
 
+COLLAPSE = (
+    "One draw of a collapsed model's noisy code says next to nothing of the input. Its accuracy "
+    "can still be high, because a prediction averages many draws."
+)
 _TONES: dict[str | None, Tone] = {"beats": "good", "does worse than": "bad", None: "note"}
 
 
 def answers(evidence: Evidence) -> list[Finding]:
     """For each data set, how its best model does. These open the page and the terminal's lines."""
-    found = [_answer(evidence, standing) for standing in evidence.standings]
+    found = [_answer(evidence, best) for best in evidence.contests]
     measured = {model.family.setting("dataset") for model in evidence.models}
     for name in dict.fromkeys(
         family.parts[1] for family in evidence.families if family.setting("dataset") not in measured
@@ -41,20 +41,21 @@ def notes(evidence: Evidence) -> list[Finding]:
     return [*_risk_changes(evidence), *_trouble(evidence)]
 
 
-def _answer(evidence: Evidence, standing: Sequence[Model]) -> Finding:
-    model = standing[0]
+def _answer(evidence: Evidence, model: Model) -> Finding:
     family, curve = model.family, model.curve
     where = evidence.data_name(model) + f" under {curve.name}" * (curve.name != CLEAN)
-    encoder, settings = family.parts[0], ", ".join(family.differences)
-    if any(it.task == model.task and it.jobs != model.jobs for it in evidence.models):
-        name = f"the best model ({', '.join(filter(None, [encoder, settings]))})"
-    else:
-        name = f"{encoder} ({settings})" if settings else encoder
+    name = _named(family)
+    if evidence.contests[model]:
+        name = f"the best model ({', '.join([family.parts[0], *family.differences])})"
     verdict = guessing_verdict(curve, model.index)
     result = f"{verdict} guessing" if verdict else f"has a risk of {number(model.mean('risk'))}"
-    sentences = [_accuracy(model), *_under_shifts(model), *_lead(evidence, standing)]
+    sentences = [_accuracy(model), *_lead(model, evidence.contests[model]), *_under_shifts(model)]
     tone = _TONES.get(verdict, "warning")
     return Finding(tone, f"On {where}, {name} {result}.", " ".join(sentences))
+
+
+def _named(family: Family) -> str:
+    return family.parts[0] + f" ({', '.join(family.differences)})" * bool(family.differences)
 
 
 def _accuracy(model: Model) -> str:
@@ -73,28 +74,24 @@ def _accuracy(model: Model) -> str:
     return text
 
 
-def _lead(evidence: Evidence, standing: Sequence[Model]) -> Iterator[str]:
-    """Chosen on the validation set, the best two can be compared fairly on the test set."""
-    best = standing[0]
-    rivals = [it for it in standing if it.jobs != best.jobs]  # not itself, measured another way
+def _lead(best: Model, rivals: dict[Model, str]) -> Iterator[str]:
     if best.chosen_on_test:
         yield "There is no validation set, so it was chosen on the test set, which flatters it."
     elif rivals:
-        lead = risk_difference(best.rows, rivals[0].rows)
-        verb = "is lower than" if lead.high < 0 else "cannot be told from"
-        verb = "is higher than" if lead.low > 0 else verb
-        yield (
-            f"It was chosen on the validation set. Its test risk {verb} that of the runner-up "
-            f"({evidence.name(rivals[0].family)})."
-        )
+        yield "It was chosen on the validation set."
+    for verb in COMPARISONS.values():
+        if names := [shorten(_named(it.family), 60) for it in rivals if rivals[it] == verb]:
+            yield f"Its test risk {verb} that of {some(names, 4, ', ')}."
 
 
 def _under_shifts(model: Model) -> Iterator[str]:
     others = [c for c in model.family.curves if c is not model.curve and c.rows_at(model.index)]
-    for verdict, curves in grouped(others, lambda c: guessing_verdict(c, model.index)).items():
-        if verdict:
-            names = [shorten(curve.name, 40) for curve in curves]
-            yield f"It {verdict} guessing on {some(names, 6, ', ')}."
+    for verdict, verb in COMPARISONS.items():
+        names = [shorten(c.name, 40) for c in others if guessing_verdict(c, model.index) == verdict]
+        if names:
+            yield f"On {some(names, 6, ', ')}, its risk {verb} guessing's."
+        if names and verdict == "does worse than":
+            yield "Confident mistakes do that, even to a model that is right more often."
 
 
 def _risk_changes(evidence: Evidence) -> Iterator[Finding]:
@@ -105,14 +102,17 @@ def _risk_changes(evidence: Evidence) -> Iterator[Finding]:
         if not math.isnan((change := risk_change(curve, model.index)).low)
     }
     clear = [
-        f"{evidence.name(curve)}: {signed(it.mean)} ({interval_text(it.low, it.high, signed)})"
+        f"Under {curve.name}, the risk of {evidence.name(curve.family)} "
+        f"{'rises' if it.mean > 0 else 'falls'} by {rough(abs(it.mean))} "
+        f"({interval_text(*sorted(map(abs, (it.low, it.high))), write=rough)})."
         for curve, it in sorted(changes.items(), key=lambda pair: -abs(pair[1].mean))
         if not it.low <= 0 <= it.high
     ]
     if clear:
-        part = share(len(clear), len(changes), "case")
-        headline = f"A shift changes the risk beyond its error in {part}."
-        yield Finding("note", headline, f"{some(clear)}.", "further")
+        headline, *more = shown = clear[:3]
+        if len(shown) < len(changes):
+            more.append(f"The change is clear in {share(len(clear), len(changes), 'case')}.")
+        yield Finding("note", headline, " ".join(more), "further")
     elif changes:
         headline = "No shift changes the risk beyond its error."
         yield Finding("note", headline, "More test samples might show a change.", "further")
@@ -124,7 +124,7 @@ def _trouble(evidence: Evidence) -> Iterator[Finding]:
     collapsed = {row.job.id for row in rows if row.measures.get("collapsed")}
     if collapsed:
         headline = f"{share(len(collapsed), total, 'job').capitalize()} collapsed."
-        detail = "Such a model's code keeps next to no information. It is never recommended."
+        detail = f"{COLLAPSE} It is never recommended."
         yield Finding("warning", headline, detail, "results")
     if overfitted := {row.job.id for row in rows if row.measures.get("overfitted")}:
         headline = f"{share(len(overfitted), total, 'job').capitalize()} overfitted."

@@ -22,6 +22,8 @@ _PLAIN = {
     "±": r"$\pm$",
     "–": "--",
     "—": "---",
+    "“": "``",
+    "”": "''",
     "µ": r"$\mu$",
     **{letter: letter for letter in "ßøØæÆœŒłŁı"},  # which every font of LaTeX has
 }
@@ -36,7 +38,7 @@ _GREEK = {
 _OPENING = r"""% Written by infogap. It needs \usepackage{booktabs}.
 % Under pdfLaTeX, a letter that its fonts lack is shown by its number.
 \providecommand{\infogapletter}[2]{\ifdefined\Umathchar#1\else[U+#2]\fi}
-\begin{table}
+\begin{table*}
 \centering\footnotesize\setlength{\tabcolsep}{3pt}"""
 
 
@@ -60,7 +62,7 @@ def _letter(letter: str) -> str:
 
 
 def latex_table(table: Table, caption: str) -> str:
-    """A float to ``\\input``. Each interval or remark stands on a line under its cell."""
+    """A float as wide as the page. Each interval or remark stands on a line under its cell."""
     columns = len(table.headings)
 
     def main(cell: Cell) -> str:
@@ -97,7 +99,7 @@ def latex_table(table: Table, caption: str) -> str:
                 rf"\textsuperscript{{{it}}} {escaped(text)}\par"
                 for text, it in table.footnotes.items()
             ),
-            "\\end{table}\n",
+            "\\end{table*}\n",
         ]
     )
 

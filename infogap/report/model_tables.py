@@ -19,6 +19,7 @@ from infogap.report.estimates import (
 )
 from infogap.report.evidence import Evidence
 from infogap.report.wording import (
+    TIED,
     count,
     interval_text,
     level_text,
@@ -26,6 +27,7 @@ from infogap.report.wording import (
     percent,
     printable,
     setting_text,
+    share,
     signed,
     some,
 )
@@ -34,8 +36,10 @@ FEWEST_SAMPLES, FEWEST_GROUPS = 30, 10
 """The smallest test sets on which docs/error-bars.md tries the intervals."""
 
 ON_TEST = "Chosen on the test set, as there is no validation set, so it looks better than it is."
-COLLAPSED = "Collapsed: the model keeps next to nothing of its input."
-OVERFITTED = "Overfitted: most of its gain over guessing is lost on samples that it has not seen."
+COLLAPSED = "Collapsed{}: one draw of its noisy code says next to nothing of the input."
+OVERFITTED = "Overfitted{}: most of its gain over guessing is lost on samples that it has not seen."
+IMPROVING = "Still improving when its training ended: raise epochs."
+LIKE_THE_BEST = "Its test risk cannot be told from the best model's."
 SEEDS_FAILED = "Some seeds failed, and the mean leaves them out."
 NO_INTERVAL = "No interval: the samples are one group, or their groups were not stored."
 FEW = (
@@ -65,7 +69,7 @@ def main_title(evidence: Evidence) -> str:
     """For a paper, where the page's sentences do not stand beside the table."""
     data = some(list(dict.fromkeys(model.family.parts[1] for model in evidence.best)), 3, ", ")
     swept = any(len(family.lambdas) > 1 for family in evidence.families)
-    if not swept and len(evidence.models) == len(evidence.best):
+    if not swept and not any(evidence.contests.values()):
         return f"Test results on {data}."
     if all(math.isnan(model.mean("val_risk")) for model in evidence.best):
         return f"The best model of each kind on {data}, chosen on the test set."
@@ -79,9 +83,9 @@ def main_caption(evidence: Evidence) -> str:
     tolerance = setting_text("gap.tolerance", {it.setting("gap.tolerance") for it in families})
     return (
         "Risk is the mean test cross-entropy in nats, so lower is better. Guessing predicts the "
-        f"class frequencies, and its risk stands under the verdict. The "
-        f"ranges under a number are {level} intervals. The samples "
-        f"needed are those that fix the risk within {tolerance}."
+        "class frequencies, and “vs” gives its risk. The ranges under a number are "
+        f"{level} intervals. The samples needed are those that fix the risk within {tolerance}: "
+        "plan for the upper figure."
         + " λ is the weight of the regularisation." * any(it.has_lambda for it in families)
         + " Numbers are means over seeds." * any(len(it.seeds) > 1 for it in families)
     )
@@ -101,6 +105,8 @@ def _table(evidence: Evidence, models: Sequence[Model], headings: Sequence[str])
         state = "failed" if model.family.failed[model.index].any() else "not measured"
         return [Cell(curve.name), Cell(state, tone="warning"), *[Cell()] * (len(headings) - 1)]
 
+    winners = {it.family: it for it in evidence.contests}  # which know if the test set chose them
+    models = [winners.get(it.family, it) for it in models]
     lines = [(_name(evidence, it), [line(it, c) for c in it.family.curves]) for it in models]
     return by_model(headings, lines)
 
@@ -114,9 +120,16 @@ def _name(evidence: Evidence, model: Model) -> Cell:
         count(seeds, "seed"): seeds > 1,
         f"from {some(list(dict.fromkeys(folders)))}": folders,
     }
-    doubts = {COLLAPSED: family.collapsed[index].any(), OVERFITTED: family.overfitted[index].any()}
+    doubts = {}
+    for text, jobs in ((COLLAPSED, family.collapsed), (OVERFITTED, family.overfitted)):
+        marked = int(jobs[index].sum())
+        doubts[text.format(f" in {share(marked, seeds, 'seed')}" * (marked < seeds))] = marked > 0
+    best, rivals = next(it for it in evidence.contests.items() if it[0].task == model.task)
+    doubts[LIKE_THE_BEST] = (model.jobs, TIED) in ((it.jobs, verb) for it, verb in rivals.items())
+    doubts[IMPROVING] = model.still_improving
+    name = evidence.name(family) + " (best)" * bool(rivals and best.jobs == model.jobs)
     small = ", ".join(filter(remarks.get, remarks))
-    return Cell(evidence.name(family), small, doubts=list(filter(doubts.get, doubts)))
+    return Cell(name, small, doubts=list(filter(doubts.get, doubts)))
 
 
 def _doubts(model: Model, curve: Curve) -> list[str]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib
 import pandas as pd
@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 
 from infogap.errors import InputError
 from infogap.report.charts.chart import Panel, Scale
-from infogap.report.charts.lines import lines, with_derived, with_looks
+from infogap.report.charts.lines import interval_columns, lines, with_derived, with_looks
 from infogap.report.charts.scales import numbers
 from infogap.report.charts.settings import NAMES, count, setting_columns, telling_apart
 from infogap.report.render.plot import MARK, Legend, draw_plot
@@ -30,8 +30,10 @@ def plot(
     y: str = "risk",
     hue: str | Sequence[str] | None = None,
     ax: Axes | None = None,
+    *,
+    band: Literal["seeds", "test"] = "seeds",
 ) -> Axes:
-    """Draw one column against another: the mean over seeds, in a band from lowest to highest.
+    """Draw one column against another: the mean over seeds, with a band or a bar.
 
     Only seeds are averaged. Rows that differ in another setting, or in the shift, get a line each.
 
@@ -41,6 +43,8 @@ def plot(
         y: A column of numbers, or `error_rate` or `sqrt_mi`.
         hue: The column or columns that get a colour each. Other settings that vary get dashes.
         ax: The axes to draw on. By default those of a new pyplot figure.
+        band: `"seeds"` runs from the lowest seed to the highest. `"test"` is the test interval of
+            the report's table, for a `y` that has one, such as `risk`, `accuracy` or `error_rate`.
 
     Returns:
         The axes, to change or to save with `ax.figure.savefig`.
@@ -58,8 +62,9 @@ def plot(
         raise InputError(f"ax must be one Matplotlib Axes, not a {type(ax).__name__}.")
     hues = [hue] if isinstance(hue, str) else [] if hue is None else list(hue)
     table = _checked(results, x, y, hues)
+    _check_band(table, x, y, band)
     taken = sum(line.get_gid() == _SERIES for line in ax.lines) if ax else 0
-    panel = _panel(table, x, y, hues, taken)
+    panel = _panel(table, x, y, hues, taken, intervals=band == "test")
     if ax is None:
         return _draw(_new_axes(panel), panel, STYLE)
     # The user's axes belong to a figure with fonts of its own.
@@ -95,7 +100,18 @@ def _checked(results: object, x: str, y: str, hues: Sequence[str]) -> pd.DataFra
     return table
 
 
-def _panel(table: pd.DataFrame, x: str, y: str, hues: list[str], taken: int) -> Panel:
+def _check_band(table: pd.DataFrame, x: str, y: str, band: str) -> None:
+    if band not in ("seeds", "test"):
+        raise InputError(f'band must be "seeds" or "test", not {band!r}.')
+    if band == "test" and table[interval_columns(table, y)].isna().to_numpy().all():
+        raise InputError(f'band="test" needs the ends of an interval, and no row has them for {y}.')
+    if band == "test" and _is_measure(table, x):
+        raise InputError(f'band="test" needs a setting as x, and {x} is a measure.')
+
+
+def _panel(
+    table: pd.DataFrame, x: str, y: str, hues: list[str], taken: int, intervals: bool
+) -> Panel:
     is_measure = _is_measure(table, x)
     others = telling_apart(table, None if is_measure else x, hues)
     # Against a measure, a line follows λ or else the first setting that is left.
@@ -110,7 +126,9 @@ def _panel(table: pd.DataFrame, x: str, y: str, hues: list[str], taken: int) -> 
         )
     _check_repeats(table, [*keys, *([x] if along is None else along)], [x, y])
     colours, dashes = (hues, others) if hues else (others[:1], others[1:])
-    panel = lines(with_looks(table, colours, dashes, taken), x, [y], along=along)
+    panel = lines(
+        with_looks(table, colours, dashes, taken), x, [y], along=along, intervals=intervals
+    )
     if not panel.plots:
         both = f"both {x} and " if pd.notna(numbers(table[y])).any() else ""
         raise InputError(f"No row has a value of {both}{y}.")

@@ -15,7 +15,7 @@ from infogap.report.choice import choose_lambda, doubt
 from infogap.report.curves import Curve, Family, families_of, seed_mean
 from infogap.report.estimates import how_to_count_groups
 from infogap.report.evidence import Evidence
-from infogap.report.findings import answers
+from infogap.report.findings import COLLAPSE, answers
 from infogap.report.model_tables import main_caption, main_table
 from infogap.report.origins import with_origins
 from infogap.report.tables import failures
@@ -154,6 +154,8 @@ def _along_lambda(families: Sequence[Family]) -> Iterator[Text]:
     yield Text(f"gap: how far the risk on {size} test samples can be off.", "dim")
     if not all(family.deterministic for family in families):
         yield Text("√MI: the root of a bound on the information that the code keeps.", "dim")
+    if any(family.collapsed.any() for family in families):
+        yield _wrapped(COLLAPSE, "dim")
 
 
 def _line(first: str, cells: Sequence[str]) -> str:

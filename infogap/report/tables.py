@@ -95,9 +95,8 @@ def choice_table(evidence: Evidence) -> Table:
             value = Cell(value.text, choice.remark)
             others = Cell(doubt(family) or "is better than every other usable one")
         lines.append([Cell(evidence.name(family)), value, Cell(number(risk)), others])
-    if all(len(it.family.lambdas) == 1 for it in evidence.models) and len(lines) == len(
-        evidence.best
-    ):
+    swept = any(len(it.family.lambdas) > 1 for it in evidence.models)
+    if not swept and not any(evidence.contests.values()):
         lines = []
     return Table(["Model", "λ", "Validation risk", "This λ"], lines).without_empty_columns()
 

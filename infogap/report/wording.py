@@ -5,6 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 MISSING = "–"
+TIED = "cannot be told from"
+COMPARISONS = {
+    "does worse than": "is higher than",
+    "is not shown to beat": TIED,
+    "beats": "is lower than",
+}
+"""Each verdict on a model, as it is said of its risk. The bad news comes first."""
 
 
 def number(value: Any, digits: int = 3) -> str:
@@ -28,6 +35,11 @@ def percent(part: float) -> str:
 def against_guessing(low: float, high: float) -> str:
     """The verdict on a model, from the interval of its risk minus the risk of guessing."""
     return "beats" if high < 0 else "does worse than" if low > 0 else "is not shown to beat"
+
+
+def comparison(low: float, high: float) -> str:
+    """How one risk stands to another, from the interval of their difference."""
+    return COMPARISONS[against_guessing(low, high)]
 
 
 def share(part: int, whole: int, noun: str) -> str:

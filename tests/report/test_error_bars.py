@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import infogap
 from infogap.report import build
 from infogap.report.choice import choose_lambda, doubt
 from infogap.report.curves import families_of
-from infogap.report.estimates import risk_change
+from infogap.report.estimates import guessing_verdict, risk_change
 from infogap.report.evidence import Evidence
 from infogap.report.model_tables import main_table
 from infogap.report.tracking.contents import job_run
+from infogap.report.wording import against_guessing
 from infogap.store.results import read_rows
 from infogap.store.warning import StoreWarning
 from tests.report.synthetic import POOL, make_sweep, plausible
@@ -110,6 +112,35 @@ def test_another_site_is_not_paired_though_its_rows_are_numbered_alike(
     assert (found.high - found.low < high - low) == paired
 
 
+@pytest.mark.parametrize(
+    ("by", "grouped", "stored", "verdict"),
+    [
+        (-0.03, False, 2, "beats"),
+        (0.03, False, 2, "does worse than"),
+        (-0.005, False, 2, "is not shown to beat"),
+        (-0.03, True, 2, "is not shown to beat"),
+        (-0.03, False, 1, "is not shown to beat"),  # One seed's row is older, so none is paired.
+    ],
+)
+def test_the_verdict_on_guessing_is_that_of_the_paired_interval(
+    tmp_path, by, grouped, stored, verdict
+):
+    groups = {"groups": np.arange(POOL) // 50} if grouped else {}
+    guessing = np.array([1 + SPREAD, 1.5 + SPREAD])  # Each seed has its own training set.
+    losses = guessing + by + 0.1 * NOISE + [[0.1], [-0.1]]
+
+    def change(settings):
+        own, guessed = losses[settings["seed"]], guessing[settings["seed"]]
+        scores = {"baseline_losses": guessed} if settings["seed"] < stored else {}
+        scores |= {"losses": own} | groups
+        return {"risk": own.mean(), "baseline_risk": guessed.mean(), "scores": scores}
+
+    family = family_of(tmp_path, change, lambdas=[0.1], seeds=[0, 1], shifts=["clean"])
+    paired = infogap.difference_interval(losses.mean(0), guessing.mean(0), **groups)
+    assert guessing_verdict(family.curves[0], 0) == verdict
+    assert (against_guessing(paired.low, paired.high) == verdict) == (stored == 2)
+
+
 def test_a_conditional_bound_stays_out_of_the_shared_panel(tmp_path):
     for of, logged in (("I(X;U)", True), ("I(X;U|Y)", False)):
         grid = {"lambdas": [0.1], "seeds": [0]}
@@ -137,3 +168,5 @@ def test_models_with_no_lambda_have_a_main_figure(tmp_path):
     )
     build.write_report([folder])
     assert [path.name for path in build.main_figures(folder)] == ["gap_against_n.png"]
+    captions = " ".join(it.caption for it in build.plan_figures(families_of(read_rows([folder]))))
+    assert not [word for word in ("RBM", "λ", "seed", "star") if word in captions]

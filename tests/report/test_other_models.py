@@ -64,7 +64,8 @@ def shown(folder):
 def test_a_deterministic_model_alone_has_no_lambda_and_no_claim(tmp_path, monkeypatch):
     said, charts, lines = shown(folder := plain(tmp_path))
     assert "On digits, plain beats guessing. Its accuracy on 400 test samples is 95.0%" in said
-    assert "It does worse than guessing on rotate_translate" in said
+    assert "On rotate_translate, its risk is higher than guessing's. Confident" in said
+    assert "Under rotate_translate, the risk of plain rises by 4.0 (" in said
     assert "λ" not in said + "".join(lines)
     assert not {"gap_and_information", "gap_against_information"} & set(charts)
     assert len(charts["measures_over_epochs"].rows[0][0].plots) == 1
@@ -79,7 +80,7 @@ def test_a_deterministic_model_leaves_the_verdicts_of_the_others_as_they_were(tm
     said, charts, _ = shown(folder := plain(tmp_path))
     assert ranking_table(Evidence(families_of(read_rows([folder])))) == before
     assert "too few" not in said
-    assert "runner-up (plain)" in said
+    assert "that of plain." in said
     series = charts["results_against_lambda"].rows[0][0].plots[0].series
     assert [(it.label, it.kind) for it in series[::2]] == [("vae", "line"), ("plain", "level")]
 

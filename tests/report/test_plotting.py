@@ -36,6 +36,22 @@ def test_a_line_goes_on_across_the_folders_of_a_joint_table():
     assert list(drawn(table, hue="folder")[1]) == ["folder=first", "folder=second"]
 
 
+@pytest.mark.parametrize("seeds", [[0], [0, 1]])
+def test_a_bar_can_be_the_test_interval(seeds):
+    table = results(encoder=["vae", "rbm"], seed=seeds)
+    table = table.assign(risk_low=table.risk / 2, risk_high=table.risk + 1)
+    (bars,) = drawn(table, "encoder", band="test")[0].collections
+    expected = table.groupby("encoder", sort=False)[["risk_low", "risk_high"]].mean()
+    np.testing.assert_allclose(np.array(bars.get_segments())[:, :, 1], expected)
+    for x, y, band, complaint in [
+        ("encoder", "mi_bound", "test", "no row has them for mi_bound"),
+        ("accuracy", "risk", "test", "accuracy is a measure"),
+        ("encoder", "risk", "tests", "not 'tests'"),
+    ]:
+        with pytest.raises(InputError, match=complaint):
+            drawn(table, x, y, band=band)
+
+
 def test_a_legend_of_long_names_stands_beside_the_axes():
     ax, _ = drawn(results(encoder=["vae", "long " * 12]), hue="encoder")
     assert ax.get_legend().get_window_extent().x0 >= ax.bbox.x1

@@ -5,10 +5,11 @@ import shutil
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from rich.console import Console
 
-from infogap.report import model_tables
+from infogap.report import best, model_tables
 from infogap.report.advice import next_steps
 from infogap.report.cells import Cell, Table
 from infogap.report.curves import families_of
@@ -18,7 +19,7 @@ from infogap.report.model_tables import further_table, main_table, main_title
 from infogap.report.summary import print_summary
 from infogap.report.tables import failures, ranking_table
 from infogap.store.results import read_rows
-from tests.report.synthetic import make_sweep, plausible, sentences
+from tests.report.synthetic import POOL, make_sweep, plausible, sentences
 
 ONE = {"lambdas": [1e-3], "seeds": [0], "shifts": ["clean"]}
 
@@ -36,6 +37,12 @@ def sweep(tmp_path):
     return evidence
 
 
+@pytest.fixture
+def by_kind(monkeypatch):
+    """As in a sweep with too many models to list them all."""
+    monkeypatch.setattr(best, "FEW_LINES", 0)
+
+
 def printed(evidence):
     screen = io.StringIO()
     print_summary(evidence.rows, Console(file=screen, soft_wrap=True))
@@ -46,6 +53,7 @@ def names(table):
     return [line[0].text for line in table.lines]
 
 
+@pytest.mark.usefixtures("by_kind")
 @pytest.mark.parametrize(("validated", "epochs"), [(True, 2), (False, 1)])
 def test_the_test_set_chooses_only_without_a_validation_set_and_says_so(sweep, validated, epochs):
     def change(settings):
@@ -54,26 +62,66 @@ def test_the_test_set_chooses_only_without_a_validation_set_and_says_so(sweep, v
 
     evidence = sweep(change, more=[{"epochs": 1}, {"epochs": 2}])
     ((name, risk, accuracy, *_),) = main_table(evidence).lines
-    assert name.text == f"vae, epochs={epochs}"
+    assert name.text == f"vae, epochs={epochs} (best)"
     assert risk.doubts == accuracy.doubts == [model_tables.ON_TEST] * (not validated)
     assert ("chosen on the test set" in sentences(evidence.families)) != validated
     assert main_title(evidence).endswith("validation set." if validated else "test set.")
-    assert names(further_table(evidence)) == ["vae, epochs=1", "vae, epochs=2"]
+    assert set(names(further_table(evidence))) == {name.text, f"vae, epochs={3 - epochs}"}
 
 
+@pytest.mark.usefixtures("by_kind")
 def test_a_collapsed_model_loses_to_a_sound_one(sweep):
     def change(settings):
         return {"collapsed": settings["epochs"] == 1, "val_risk": settings["epochs"] / 10}
 
     evidence = sweep(change, more=[{"epochs": 1}, {"epochs": 2}])
-    assert names(main_table(evidence)) == ["vae, epochs=2"]
+    assert names(main_table(evidence)) == ["vae, epochs=2 (best)"]
 
 
+@pytest.mark.usefixtures("by_kind")
 @pytest.mark.parametrize(("sizes", "shown"), [(3, 3), (25, 1)])
 def test_each_train_size_is_a_kind_while_the_table_stays_small(sweep, sizes, shown):
     more = [{"train_size": size} for size in range(1, sizes + 1)]
     lines = names(main_table(sweep(lambda s: {"val_risk": 1 / s["train_size"]}, more=more)))
-    assert (len(lines), lines[-1]) == (shown, f"vae, train_size={sizes}")
+    assert (len(lines), lines[-1]) == (shown, f"vae, train_size={sizes} (best)")
+
+
+@pytest.mark.parametrize("validated", [True, False])
+def test_every_model_is_listed_and_set_against_the_best(sweep, validated):
+    spread, noise = np.random.default_rng(0).exponential(size=POOL), np.tile([-0.2, 0.2], POOL // 2)
+    # The paired standard error is 0.01. Unpaired, the samples' spread would hide 0.08.
+    behind = {1: 0, 2: 0.08, 3: 0.005, 4: 0.01, 5: -0.08 if validated else 0.09}
+
+    def change(settings):
+        by = behind[settings["epochs"]]
+        losses = 0.5 + spread + by + noise * bool(by)
+        val_risk = settings["epochs"] / 10 if validated else None
+        return {"risk": losses.mean(), "val_risk": val_risk, "scores": {"losses": losses}}
+
+    evidence = sweep(change, more=[{"epochs": it} for it in behind])
+    said, table = sentences(evidence.families), main_table(evidence)
+    assert "cannot be told from that of vae (epochs=3), vae (epochs=4)." in said
+    assert "is lower than that of vae (epochs=2)" in said
+    assert ("is higher than that of vae (epochs=5)." in said) == validated
+    assert names(table) == ["vae, epochs=1 (best)", *(f"vae, epochs={it}" for it in range(2, 6))]
+    tied = [model_tables.LIKE_THE_BEST in line[0].doubts for line in table.lines]
+    assert tied == [False, False, True, True, False]
+    assert (model_tables.ON_TEST in table.lines[0][1].doubts) != validated
+
+
+@pytest.mark.parametrize(
+    ("kept", "fall", "marked"), [(100, 0.1, True), (100, 0.04, False), (80, 0.1, False)]
+)
+def test_a_model_that_still_gained_in_its_last_epochs_is_marked(sweep, kept, fall, marked):
+    risks = [None, *(0.5 + fall * abs(epoch - kept) / 100 for epoch in range(2, 101))]
+    curves = {"train": {"epoch": list(range(1, 101)), "val_risk": risks}}
+    table = main_table(sweep(lambda s: {"kept_epoch": kept, "curves": curves}, epochs=100))
+    assert list(table.footnotes) == [model_tables.IMPROVING] * marked
+
+
+def test_footnotes_go_on_after_z():
+    table = Table([""], [[Cell(doubts=[str(it)])] for it in range(28)])
+    assert [table.marks(cell) for (cell,) in table.lines[-3:]] == ["z", "aa", "bb"]
 
 
 def test_a_table_too_long_for_the_terminal_keeps_its_best_model(sweep):
@@ -83,6 +131,7 @@ def test_a_table_too_long_for_the_terminal_keeps_its_best_model(sweep):
     assert [title.split()[0] for title in titles] == [f"train_size={n}" for n in range(13, 1, -1)]
 
 
+@pytest.mark.usefixtures("by_kind")
 def test_a_better_model_never_hides_a_shift_that_it_was_not_measured_under(sweep):
     sweep(lambda s: {"val_risk": 0.9}, more=[{"epochs": 1}], shifts=["clean", "north"])
     assert "north" in names(main_table(sweep(more=[{"epochs": 2}])))
@@ -110,8 +159,8 @@ def test_the_terminal_leads_with_every_site_against_guessing(sweep):
         ({"pool_size": 29}, 1, model_tables.FEW),
         ({"pool_groups": 9}, 2, model_tables.FEW),
         ({"pool_groups": 1}, 1, model_tables.NO_INTERVAL),
-        ({"collapsed": True}, 0, model_tables.COLLAPSED),
-        ({"val_risk": 9.0}, 0, model_tables.OVERFITTED),
+        ({"collapsed": True}, 0, model_tables.COLLAPSED.format(" in 1 of 2 seeds")),
+        ({"val_risk": 9.0}, 0, model_tables.OVERFITTED.format(" in 1 of 2 seeds")),
         ("out of memory", 1, model_tables.SEEDS_FAILED),
     ],
 )
@@ -189,14 +238,14 @@ def test_latex_escapes_each_letter():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
-def test_the_latex_compiles_and_fits_the_line(tmp_path, sweep):
+@pytest.mark.parametrize("columns", ["onecolumn", "twocolumn"])
+def test_the_latex_compiles_and_fits_the_line(tmp_path, sweep, columns):
     every_letter = " ".join(map(chr, [*range(0x420), 0x2212, 0x2028, 0xD800, 0x1F600]))
     table = main_table(sweep(lambda s: {"gap_unreliable": True}, shifts=["clean", *NAMES]))
     table = Table(table.headings, [*table.lines, [Cell(every_letter)]])
     (tmp_path / "table.tex").write_text(latex_table(table, NAMES[0]), encoding="utf-8")
-    paper = (
-        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
-    )
+    paper = rf"\documentclass[{columns}]{{article}}\usepackage{{booktabs}}"
+    paper += r"\begin{document}\input{table}\end{document}"
     command = ["pdflatex", "-halt-on-error", "-draftmode", paper]
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
     assert ended.returncode == 0, ended.stdout

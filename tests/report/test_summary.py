@@ -34,6 +34,7 @@ def test_it_shows_means_over_seeds_and_marks_trouble(tmp_path):
     assert lines["0.1"].endswith("1/3 failed")
     assert lines["0.5"].endswith("  guessing")
     assert lines["1"].endswith("  collapsed")
+    assert lines["Its"].endswith("still be high, because a prediction averages many draws.")
 
 
 def test_a_large_sweep_stays_short_and_names_stay_text(tmp_path):

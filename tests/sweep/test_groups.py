@@ -63,6 +63,16 @@ def said(out):
     return " ".join(f"{it.headline} {it.detail}" for it in notes(Evidence(families)))
 
 
+def test_guessings_loss_is_stored_for_each_sample(finished, monkeypatch):
+    monkeypatch.chdir(finished[0])
+    row = next(
+        it for it in read_rows([OutputFolder(Path("out"))]) if it.settings["shift"] == "clean"
+    )
+    splits = infogap.load_splits("out", row.job.id)
+    expected = -np.log(np.bincount(splits.train.y)[splits.test.y] / len(splits.train.y))
+    np.testing.assert_allclose(row.job.scores(row.id)["baseline_losses"], expected, rtol=1e-6)
+
+
 def test_each_samples_group_is_stored_and_drives_the_error_bars(finished):
     home, ended = finished
     results = infogap.read_results(home / "out")

@@ -93,8 +93,9 @@ def _results(sweep: Sweep) -> Iterator[Plan]:
         compared.gap_against_n(sweep.at_one_lambda),
         "How far the risk on n test samples can be from the true risk. A test set is large enough "
         "where its line falls under the tolerance. From a small test set the line is uncertain, so "
-        "plan with the range of samples needed. Estimated from each sample's loss, for up to "
-        f"{compared.MOST_SEEDS} seeds.",
+        "plan with the range of samples needed. Estimated from each sample's loss.",
+        f"Up to {compared.MOST_SEEDS} seeds are used."
+        * any(len(it.seeds) > compared.MOST_SEEDS for it in sweep.families),
         _which_lambda(sweep),
     )
 
@@ -179,14 +180,19 @@ def _details(sweep: Sweep) -> Iterator[Plan]:
         "data (r is one over its mass). w is the factor of r(K) in Theorem 1.",
         _which_lambda(sweep),
     )
-    yield Plan(
-        "training_curves",
-        "Training",
-        f"The first seed of each model, for up to {training.MOST_LAMBDAS} λ. A star marks the "
-        "epoch whose weights were kept, where training stopped early. An RBM trains first "
-        "(reconstruction error), and then its head.",
-        list(training.training_curves(sweep)),
-    )
+    remarks = {
+        "Each model's training, epoch by epoch.": True,
+        "Only the first seed is shown.": not sweep.has_one_seed,
+        f"Up to {training.MOST_LAMBDAS} λ are shown.": any(
+            len(it.lambdas) > training.MOST_LAMBDAS for it in sweep.families
+        ),
+        "A star marks the epoch whose weights were kept.": "kept_epoch" in sweep.table,
+        "An RBM trains first (reconstruction error), and then its head.": any(
+            it.setting("encoder") == "rbm" for it in sweep.families
+        ),
+    }
+    caption = " ".join(filter(remarks.get, remarks))
+    yield Plan("training_curves", "Training", caption, list(training.training_curves(sweep)))
     yield _plan(
         sweep,
         "measures_over_epochs",

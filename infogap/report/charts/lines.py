@@ -80,8 +80,8 @@ def lines(
     """A plot for each y that has values, with a line for each look.
 
     If ``x`` is a measure, ``along`` names the settings that change along a line. ``among`` are the
-    rows of every panel that shares these scales. With ``intervals``, which is for one seed, the
-    bands are the test intervals.
+    rows of every panel that shares these scales. With ``intervals``, the bands are the test
+    intervals. Seeds share their test set, so the ends are means over seeds too.
     """
     among = table if among is None else among
     level = _has_no_lambda(among) if x == "lambda" else pd.Series(False, among.index)
@@ -134,7 +134,7 @@ def _failed(table: pd.DataFrame) -> list[float]:
     return sorted(set(failed))
 
 
-def _ends(table: pd.DataFrame, y: str) -> list[str]:
+def interval_columns(table: pd.DataFrame, y: str) -> list[str]:
     ends = [f"{y.removesuffix('_quantile')}_{end}" for end in ("low", "high")]
     return ends if set(ends) <= set(table.columns) else []
 
@@ -142,7 +142,7 @@ def _ends(table: pd.DataFrame, y: str) -> list[str]:
 def _y_scale(table: pd.DataFrame, y: str, intervals: bool) -> Scale:
     """An interval has no say in the kind of scale: it may reach 0 where no result does."""
     scale = measure_scale(y, numbers(table[y]), table)
-    if intervals and scale.span and (ends := _ends(table, y)):
+    if intervals and scale.span and (ends := interval_columns(table, y)):
         values = np.concatenate([scale.span, *(numbers(table[end]) for end in ends)])
         values = values[values > 0 if scale.log and not scale.floor else np.isfinite(values)]
         return replace(scale, span=(values.min(), values.max()))
@@ -174,10 +174,10 @@ def _line(part: pd.DataFrame, y: str, along: Sequence[str] | None, intervals: bo
     line = Series(at, means, look.label, look.colour, marker, look.line, None, flagged("collapsed"))
     if (most > least).any():  # Seeds differ in x too, so a band would mislead.
         return [line, Series(x, values, "", look.colour, look.marker, "", kind="cloud")]
-    if len(points) > len(at):
-        line = replace(line, band=(reduce(np.fmin, values), reduce(np.fmax, values)))
-    elif intervals and along is None and (ends := _ends(part, y)):
+    if intervals and along is None and (ends := interval_columns(part, y)):
         line = replace(line, band=(mean(numbers(part[ends[0]])), mean(numbers(part[ends[1]]))))
+    elif len(points) > len(at):
+        line = replace(line, band=(reduce(np.fmin, values), reduce(np.fmax, values)))
     if (chosen := flagged(CHOSEN)).any():
         return [line, Series(at[chosen], means[chosen], "chosen λ", "black", "*", "", kind="mark")]
     return [line]
