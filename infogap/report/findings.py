@@ -10,13 +10,13 @@ from infogap.report.evidence import Evidence, Finding, Tone
 from infogap.report.wording import (
     COMPARISONS,
     count,
-    interval_text,
     number,
     percent,
     rough,
     share,
     shorten,
     some,
+    span,
 )
 
 COLLAPSE = (
@@ -104,7 +104,7 @@ def _risk_changes(evidence: Evidence) -> Iterator[Finding]:
     clear = [
         f"Under {curve.name}, the risk of {evidence.name(curve.family)} "
         f"{'rises' if it.mean > 0 else 'falls'} by {rough(abs(it.mean))} "
-        f"({interval_text(*sorted(map(abs, (it.low, it.high))), write=rough)})."
+        f"({span([abs(it.low), abs(it.high)])})."
         for curve, it in sorted(changes.items(), key=lambda pair: -abs(pair[1].mean))
         if not it.low <= 0 <= it.high
     ]

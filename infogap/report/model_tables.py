@@ -69,8 +69,11 @@ def main_title(evidence: Evidence) -> str:
     """For a paper, where the page's sentences do not stand beside the table."""
     data = some(list(dict.fromkeys(model.family.parts[1] for model in evidence.best)), 3, ", ")
     swept = any(len(family.lambdas) > 1 for family in evidence.families)
-    if not swept and not any(evidence.contests.values()):
-        return f"Test results on {data}."
+    if not swept and len(evidence.models) == len(evidence.best):
+        validated = any(
+            rivals and not it.chosen_on_test for it, rivals in evidence.contests.items()
+        )
+        return f"Test results on {data}." + " The validation set chose the best." * validated
     if all(math.isnan(model.mean("val_risk")) for model in evidence.best):
         return f"The best model of each kind on {data}, chosen on the test set."
     marked = " unless marked" * any(model.chosen_on_test for model in evidence.best)
