@@ -16,7 +16,7 @@ from typing import Any
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 
-from infogap.errors import InputError
+from infogap.errors import InputError, describe
 
 # Their versions are only recorded, so an upgrade makes no new jobs.
 _LIBRARIES = {
@@ -40,7 +40,7 @@ def locate(target: str) -> Any:
     try:
         return getattr(import_module(module), name)
     except Exception as error:  # importing runs the user's file, which can raise anything
-        raise InputError(f"Cannot import {target}: {type(error).__name__}: {error}") from error
+        raise InputError(f"Cannot import {target}: {describe(error)}") from error
 
 
 def factory(section: Mapping[str, Any]) -> partial[Any]:

@@ -113,6 +113,11 @@ class ShiftedData(LightningDataModule):
         return groups if copies.matter(groups) else None
 
     @property
+    def trains_on_all(self) -> bool:
+        """Whether every seed takes the whole of `training_part`."""
+        return self.sizes["train"] == len(self._pool.rows)
+
+    @property
     def training_part(self) -> Part:
         """All that the seeds draw from. Its groups join copies too."""
         return self._pool

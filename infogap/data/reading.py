@@ -17,7 +17,7 @@ from infogap.data.sources.arrays import read_test_arrays
 from infogap.data.sources.image_files import for_range
 from infogap.data.sources.numpy_files import is_numpy_file
 from infogap.data.spec import COMMON_CHOICES, DataSpec, file_of
-from infogap.errors import InputError
+from infogap.errors import InputError, describe
 from infogap.targets import factory, is_built_in, locate
 
 Shifted = dict[str, tuple[Samples, list[str]]]
@@ -52,7 +52,7 @@ def _read(target: str, settings: str, stamps: object) -> Source:
     except Exception as error:  # the user's code can raise anything
         if is_built_in(target) and not isinstance(error, OSError):
             raise
-        raise InputError(f"dataset: {target} raised {type(error).__name__}: {error}") from error
+        raise InputError(f"dataset: {target} raised {describe(error)}") from error
     if not isinstance(source, Source):
         raise InputError(f"dataset: {target} must return a Source, not {type(source).__name__}.")
     _check_samples(source.train, source, source.label or "The data")

@@ -8,7 +8,7 @@ from torch import Generator, Tensor
 
 from infogap.data.scaling import Scaling, TableScaling
 from infogap.data.shift_text import Step
-from infogap.errors import InputError
+from infogap.errors import InputError, describe
 from infogap.targets import is_built_in, locate
 
 UNSEEDED = (
@@ -46,7 +46,7 @@ def call(step: Step, values: Tensor, generator: Generator) -> Any:
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
             return function(values, generator=generator, **strength, **step.settings)
     except Exception as error:  # the user's code can raise anything
-        raise fault(step, f"raised {type(error).__name__}: {error}") from error
+        raise fault(step, f"raised {describe(error)}") from error
 
 
 def fault(step: Step, cause: str) -> InputError:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear, softplus
+from torch.nn.functional import linear
 
 from infogap.laws import Bernoulli
 
@@ -29,10 +29,6 @@ class RBM(nn.Module):
 
     def prior(self) -> None:
         """Eq 14 has no fixed prior: it takes the mean activation on the evaluated set."""
-
-    def free_energy(self, v: Tensor) -> Tensor:
-        """F(v) = -log Σ_u exp(-E(v, u))."""
-        return -v.flatten(1) @ self.visible_bias - softplus(self(v).logits).sum(-1)
 
     def contrastive_divergence(
         self, v: Tensor, noise: Tensor, visible_noise: Tensor | None = None

@@ -43,7 +43,7 @@ class Table:
             sheet=request.sheet,
             header=None if request.header is None else request.header == "true",
         )
-        check_suits(path, request.sheet, self._form.header)
+        check_suits(path, request.sheet, self._form.header, request.encoding)
         self.path = path
         self._cells = read_cells(path.expanduser(), self._form.label, self._form)
         self._header = Header(self._cells)

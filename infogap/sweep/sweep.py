@@ -168,7 +168,7 @@ def _class_lines(data: ShiftedData) -> str:
     """Each class with its counts. Of many, the largest and the smallest, where mistakes show."""
     counts = data.class_counts
     classes = list(zip(data.classes, counts["train"], counts["val"], counts["test"], strict=True))
-    drawn_from = " pool" if sum(counts["train"]) > data.sizes["train"] else ""
+    drawn_from = "" if data.trains_on_all else " pool"
     heading = f"  {len(classes):,} classes (training{drawn_from}/validation/test):"
     if len(classes) > _MOST_CLASSES_SHOWN:
         classes.sort(key=lambda it: -sum(it[1:]))

@@ -23,6 +23,11 @@ def random_rbm(seed, k=1):
     return rbm
 
 
+def free_energy(rbm, v):
+    """F(v) = -log Σ_u exp(-E(v, u))."""
+    return -v @ rbm.visible_bias - torch.nn.functional.softplus(rbm(v).logits).sum(-1)
+
+
 def negative_energy(rbm):
     """[visible states, hidden states]"""
     v, u = states(VISIBLE), states(HIDDEN)
@@ -35,7 +40,7 @@ def test_conditionals_and_free_energy_equal_the_enumeration(seed):
     joint = negative_energy(rbm)
     torch.testing.assert_close(rbm(v).probabilities, joint.softmax(1) @ u)
     torch.testing.assert_close(rbm.visible(u).probabilities, joint.softmax(0).T @ v)
-    torch.testing.assert_close(rbm.free_energy(v), -joint.logsumexp(1))
+    torch.testing.assert_close(free_energy(rbm, v), -joint.logsumexp(1))
 
 
 def test_conditional_and_free_energy_equal_scikit_learns():
@@ -45,7 +50,7 @@ def test_conditional_and_free_energy_equal_scikit_learns():
     other.intercept_hidden_ = rbm.hidden_bias.numpy()
     other.intercept_visible_ = rbm.visible_bias.numpy()
     assert rbm(v).probabilities.numpy() == pytest.approx(other.transform(v.numpy()))
-    assert rbm.free_energy(v).numpy() == pytest.approx(other._free_energy(v.numpy()))
+    assert free_energy(rbm, v).numpy() == pytest.approx(other._free_energy(v.numpy()))
 
 
 def test_mean_cd_update_nears_the_likelihood_gradient_as_k_grows():
@@ -54,7 +59,7 @@ def test_mean_cd_update_nears_the_likelihood_gradient_as_k_grows():
     for k in (1, 3, 30):
         rbm = random_rbm(1, k)
         rbm.weight.data *= 2.5  # so that the chain mixes slowly
-        loss = rbm.free_energy(data).mean() + negative_energy(rbm).logsumexp((0, 1))
+        loss = free_energy(rbm, data).mean() + negative_energy(rbm).logsumexp((0, 1))
         exact = dict(
             zip(
                 dict(rbm.named_parameters()),

@@ -119,6 +119,11 @@ def test_a_probability_of_zero_is_told_and_not_clipped(table, capsys):
     assert pd.read_csv("out/comparisons.csv").metric.tolist() == ["accuracy", "brier"]
 
 
+def test_an_encoding_is_refused_for_a_file_that_is_no_text(table, capsys):
+    table.to_excel("t.xlsx", index=False)
+    assert "--encoding does not suit" in refusal("t.xlsx --losses good --encoding cp1252", capsys)
+
+
 def test_other_losses(table, capsys):
     advice = refusal("t.csv --losses z", capsys).split()[-1]
     found = infogap.risk_interval(table.z, cross_entropy=False)

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -230,9 +229,10 @@ def _without_warnings() -> Any:
 
 def _in_threads(work: Callable[[Sequence[int]], None], items: Sequence[int]) -> None:
     """Pillow decodes without the interpreter's lock. No thread outlives the call."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    import joblib  # which a table's readers should not wait for
+
     chunks = [items[start : start + 16] for start in range(0, len(items), 16)]
-    pool = ThreadPoolExecutor(min(cores or 1, 8))
+    pool = ThreadPoolExecutor(min(joblib.cpu_count(), 8))
     try:
         list(pool.map(work, chunks))
     finally:

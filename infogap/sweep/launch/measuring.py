@@ -210,7 +210,7 @@ class Measurer:
 def resident_inputs(test_set: TestSet, device: torch.device) -> Tensor:
     """All of a held-out set's inputs, uploaded once a worker. They must not be changed."""
     key = "held out", test_set.fingerprint
-    return resident(key, lambda: [torch.cat([x for x, _ in test_set.batches()])], device)[0]
+    return resident(key, lambda: torch.cat([x for x, _ in test_set.batches()]), device)
 
 
 @dataclass(frozen=True)

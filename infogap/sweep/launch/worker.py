@@ -140,9 +140,8 @@ class Worker:
 
     def _on_device(self, x: Tensor, subsets: frozenset[int]) -> Tensor:
         data = self._task.data()
-        takes_all = data.sizes["train"] == sum(data.class_counts["train"])
-        key = "training", data.training_fingerprint, None if takes_all else subsets
-        return resident(key, lambda: [x], self._device)[0]
+        key = "training", data.training_fingerprint, None if data.trains_on_all else subsets
+        return resident(key, lambda: x, self._device)
 
     def _train(self, pack: list[TaskJob], x: Tensor, members: list[Member]) -> None:
         recipe = recipe_of(self._task.config, self._task.data())

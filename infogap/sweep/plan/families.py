@@ -23,7 +23,7 @@ from infogap.sweep.plan.stopping import keeps_best_epoch
 from infogap.targets import code_fingerprint, is_built_in
 from infogap.training import building
 from infogap.training.recipe import CPU, Recipe
-from infogap.training.sizing import Footprint
+from infogap.training.sizing import COPIES_OF_A_WEIGHT, Footprint
 from infogap.training.trial import (
     example_batch,
     footprint,
@@ -92,8 +92,7 @@ def family_of(variant: Variant) -> Family:
     with _blamed_on(variant, data), global_state_kept(CPU), unchecked_distributions():
         variant = without(variant, _ignored(variant, data))
         variant = without(variant, [] if data.features else ["backbone_size"])
-        takes_all = sum(data.class_counts["train"]) == data.sizes["train"]
-        if takes_all and not variant.config["label_noise"]:
+        if data.trains_on_all and not variant.config["label_noise"]:
             variant = without(variant, ["subset_seed"])
         recipe, beta = recipe_of(variant.config, data), variant.points[0][0]
         model = recipe.start(beta, 0)
@@ -171,7 +170,7 @@ def _check_fits_memory(config: Config, data: ShiftedData) -> None:
     except (RuntimeError, TypeError, InputError):
         return  # it needs real tensors, or building it will say what is wrong
     weights = sum(parameter.numel() for parameter in encoder.parameters())
-    needed, available = 20 * weights, psutil.virtual_memory().total
+    needed, available = 4 * COPIES_OF_A_WEIGHT * weights, psutil.virtual_memory().total
     if needed > available:
         raise InputError(
             f"its {weights:,} weights need {needed / 1e9:,.0f} GB to train, "
