@@ -129,7 +129,10 @@ def _specs_along(name: str) -> Iterator[ModuleSpec]:
         yield spec
         if not parts or spec.submodule_search_locations is None:
             return
-        spec = PathFinder.find_spec(f"{spec.name}.{parts.pop(0)}", spec.submodule_search_locations)
+        # By its last part, since a folder without __init__.py would ask for its imported parent.
+        parent, spec = spec.name, PathFinder.find_spec(parts[0], [*spec.submodule_search_locations])
+        if spec is not None:
+            spec.name = f"{parent}.{parts.pop(0)}"
 
 
 def _belongs_to_user(spec: ModuleSpec, package: str) -> bool:
