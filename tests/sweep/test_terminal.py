@@ -73,7 +73,7 @@ def test_many_classes_take_few_lines_and_show_the_largest_and_the_smallest(class
     train = [2000, 1, *[50] * (classes - 2)]
     data = SimpleNamespace(
         classes=[f"n{number}\x1b" for number in range(classes)],
-        sizes={"train": sum(train)},
+        trains_on_all=True,
         class_counts={"train": train, "val": [3] * classes, "test": [4] * classes},
     )
     text = sweep._class_lines(data)
