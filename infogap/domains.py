@@ -105,6 +105,11 @@ def check_delta(value: Any) -> float:
     return float(value)
 
 
+def level_of(delta: float) -> str:
+    """``95%`` for a delta of 0.05."""
+    return f"{100 * (1 - delta):.10g}%"
+
+
 def check_unmasked(name: str, values: Any) -> None:
     """NumPy and PyTorch both drop a mask in silence, and use the values under it."""
     if isinstance(values, list | tuple) and values and not np.isscalar(values[0]):

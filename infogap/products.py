@@ -34,6 +34,13 @@ def has_tf32(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
 
 
+def precision_switches() -> list[Any]:
+    """Each of PyTorch's libraries of products, with its ``fp32_precision``."""
+    libraries: Any = torch.backends
+    cudnn, mkldnn = libraries.cudnn, libraries.mkldnn
+    return [libraries.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
+
+
 @contextmanager
 def float32_products(*, tf32: bool = False) -> Iterator[None]:
     """In full float32 whatever the process allows, or with inputs that a GPU rounds to TF32.
@@ -41,9 +48,8 @@ def float32_products(*, tf32: bool = False) -> Iterator[None]:
     PyTorch has old and new switches for this. Where they disagree it refuses to read the old ones,
     as a compiled model does, so both are set.
     """
-    libraries: Any = torch.backends
-    cudnn, mkldnn = libraries.cudnn, libraries.mkldnn
-    new = libraries.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn
+    cudnn: Any = torch.backends.cudnn
+    new = precision_switches()
     before, in_cudnn = [it.fp32_precision for it in new], cudnn.conv.fp32_precision == "tf32"
     cudnn.allow_tf32 = False
     for switch in new:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from infogap.domains import Domain, check_delta, check_positive
+from infogap.domains import Domain, check_delta, check_positive, level_of
 from infogap.errors import InputError
 
 
@@ -50,4 +50,4 @@ class Request:
 
     @property
     def level(self) -> str:
-        return f"{100 * (1 - self.delta):.10g}%"
+        return level_of(self.delta)

@@ -8,7 +8,7 @@ from infogap.evaluate.request import Request
 from infogap.evaluate.samples import Samples
 from infogap.measures.error_bars import in_groups
 from infogap.measures.intervals import Interval
-from infogap.report.wording import against_guessing, count
+from infogap.report.wording import against_guessing, count, rough_size
 
 
 def sentences(samples: Samples, parts: list[Part], request: Request) -> Iterator[str]:
@@ -57,6 +57,5 @@ def _size(part: Part, *ends: int) -> str:
 
 
 def _rounded(ends: Sequence[int], thing: str) -> str:
-    """To two digits, which is as well as a size is ever known."""
-    low, high = (int(float(f"{end:.2g}")) for end in (ends[0], ends[-1]))
+    low, high = rough_size(ends[0]), rough_size(ends[-1])
     return f"{'about' if low == high else f'{low:,} to'} {count(high, thing)}"

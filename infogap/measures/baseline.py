@@ -7,13 +7,17 @@ from infogap.domains import check_unmasked
 from infogap.errors import InputError
 
 
-def as_labels(labels: object, classes: int | None = None) -> Tensor:
-    """Checked class indices, as int64 on the CPU."""
+def label_tensor(labels: object) -> Tensor:
     check_unmasked("labels", labels)
     try:
-        y = torch.as_tensor(labels).detach().cpu()
+        return torch.as_tensor(labels).detach().cpu()
     except (TypeError, ValueError, RuntimeError):
         raise InputError(f"labels must be class indices, not a {type(labels).__name__}.") from None
+
+
+def as_labels(labels: object, classes: int | None = None) -> Tensor:
+    """Checked class indices, as int64 on the CPU."""
+    y = label_tensor(labels)
     if y.ndim != 1:
         raise InputError(f"labels must be class indices of shape [samples], not {list(y.shape)}.")
     if y.is_floating_point() and not (y.isfinite() & (y == y.round())).all():

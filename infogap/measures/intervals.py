@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from infogap.domains import FINITE, as_losses, check_delta, check_positive
+from infogap.domains import FINITE, as_losses, check_delta, check_positive, level_of
 from infogap.errors import InputError
 from infogap.measures.dirichlet import EXPONENTIAL, upper_quantile
 from infogap.measures.groups import Floats, Totals, group_codes
@@ -45,7 +45,7 @@ class Interval:
         width = self.high - self.low
         places = max(3, 1 - math.floor(math.log10(width))) if 0 < width < math.inf else 3
         mean, low, high = (f"{value:.{places}f}" for value in (self.mean, self.low, self.high))
-        return f"{mean} ({100 * (1 - self.delta):.10g}% interval {low} to {high})"
+        return f"{mean} ({level_of(self.delta)} interval {low} to {high})"
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from infogap.domains import level_of
 from infogap.measures.error_bars import in_groups
 from infogap.measures.settings import MeasureSettings
 
@@ -113,7 +114,7 @@ class Measurement:
         return "\n".join(lines)
 
     def _error_bars(self) -> list[str]:
-        pool, level = self._size(self.pool_size), f"{100 * (1 - self.settings.delta):.9g}%"
+        pool, level = self._size(self.pool_size), level_of(self.settings.delta)
         if self.samples_needed_low is None or self.samples_needed_high is None:
             return [
                 f"Risk {self.risk:.4g} nats and accuracy {self.accuracy:.4g}, from {pool}.",

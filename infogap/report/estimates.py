@@ -13,7 +13,7 @@ from infogap.measures.comparison import difference_interval
 from infogap.measures.error_bars import in_groups
 from infogap.measures.gap_interval import samples_needed_range
 from infogap.report.curves import CLEAN, Curve, seed_mean
-from infogap.report.wording import against_guessing, count, span
+from infogap.report.wording import against_guessing, count, rough_size, span
 from infogap.store.job import Record
 from infogap.store.results import Row
 
@@ -139,8 +139,7 @@ class Needed:
 
 
 def _range(ends: tuple[int, int]) -> str:
-    """To two digits, which is as well as a size is ever known."""
-    return span(ends, lambda end: f"{float(f'{end:.2g}'):,.0f}")
+    return span(ends, lambda end: f"{rough_size(end):,}")
 
 
 def samples_needed(curve: Curve, index: int) -> Needed | None:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from infogap.domains import level_of
+
 MISSING = "–"
 TIED = "cannot be told from"
 COMPARISONS = {
@@ -94,12 +96,17 @@ def interval_text(low: float, high: float, write: Callable[[float], str] = numbe
 
 
 def level_text(deltas: set[float]) -> str:
-    return f"{100 * (1 - min(deltas)):.9g}%" if len(deltas) == 1 else "1 − gap.delta"
+    return level_of(min(deltas)) if len(deltas) == 1 else "1 − gap.delta"
 
 
 def span(values: Sequence[float], write: Callable[[float], str] = rough) -> str:
     """``0.86 to 1.0``, or one number where both ends read the same."""
     return " to ".join(dict.fromkeys((write(min(values)), write(max(values)))))
+
+
+def rough_size(size: float) -> int:
+    """To two digits, which is as well as a test size is ever known."""
+    return int(float(f"{size:.2g}"))
 
 
 def setting_text(name: str, values: set[float]) -> str:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import torch
 from torch import Tensor, nn
 
 from infogap.domains import check_unmasked
 from infogap.errors import InputError
+from infogap.measures.baseline import label_tensor
 from infogap.measures.pool.guard import device_of
 
 _LABEL_KEYS = ("labels", "label")
@@ -68,11 +68,7 @@ def split_batch(batch: Any) -> tuple[Any, Any]:
 
 
 def _as_tensor(labels: Any) -> Tensor:
-    check_unmasked("labels", labels)
-    try:
-        y = torch.as_tensor(labels).detach().cpu().clone()  # a loader may reuse its buffers
-    except (TypeError, ValueError, RuntimeError):
-        raise InputError(f"labels must be class indices, not a {type(labels).__name__}.") from None
+    y = label_tensor(labels).clone()  # a loader may reuse its buffers
     if y.ndim not in (1, 2):
         raise InputError(
             "labels must be class indices of shape [samples] or [samples, tokens], "

@@ -10,7 +10,7 @@ import pandas as pd
 from infogap.report.charts.chart import Panel, Plot, Scale, Series
 from infogap.report.charts.layout import Cell
 from infogap.report.charts.lines import LOOK
-from infogap.report.charts.scales import measure_scale
+from infogap.report.charts.scales import measure_scale, numbers
 from infogap.report.charts.settings import setting_columns
 from infogap.report.charts.sweep import ROW, Sweep, cells
 from infogap.report.wording import printable, shorten
@@ -27,16 +27,11 @@ _LABELS = {
 }
 
 
-def _numbers(values: list[Any]) -> np.ndarray:
-    numbers = np.array(values, float)
-    return np.where(np.isfinite(numbers), numbers, np.nan)
-
-
 def _points(table: dict[str, list[Any]], column: str) -> tuple[np.ndarray, np.ndarray]:
     """The epochs that have a value, so that a line joins those which were not logged each epoch."""
-    values = _numbers(table.get(column, []))
+    values = numbers(pd.Series(table.get(column, []), dtype=float))
     logged = np.flatnonzero(np.isfinite(values))
-    return _numbers(table.get("epoch", []))[logged], values[logged]
+    return np.array(table.get("epoch", []), float)[logged], values[logged]
 
 
 def _columns_to_draw(curves: list[dict[str, Any]]) -> list[tuple[str, str]]:

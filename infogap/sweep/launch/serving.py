@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
-from typing import Any
 
 import torch
 
@@ -19,6 +18,7 @@ from infogap import processes
 from infogap.engine.host import dedicate_process
 from infogap.engine.recording.cuda_graph import GraphSteps
 from infogap.errors import StoreError
+from infogap.products import precision_switches
 from infogap.store.folder import OutputFolder
 from infogap.sweep.launch.worker import Worker
 from infogap.sweep.plan.tasks import Task
@@ -93,11 +93,9 @@ def serve(line: Connection, folder: OutputFolder, device: torch.device, helpers:
 
 def _torch_state() -> list[object]:
     """What a task may leave changed for the whole process, as by a Trainer or the user's code."""
-    libraries: Any = torch.backends
-    cudnn, mkldnn = libraries.cudnn, libraries.mkldnn
-    products = libraries.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn
+    cudnn, mkldnn = torch.backends.cudnn, torch.backends.mkldnn
     return [
-        *(it.fp32_precision.replace("none", "ieee") for it in products),
+        *(it.fp32_precision.replace("none", "ieee") for it in precision_switches()),
         *(cudnn.enabled, cudnn.benchmark, cudnn.deterministic, mkldnn.enabled),
         *(torch.get_default_dtype(), torch.get_default_device()),
         *(torch.is_grad_enabled(), torch.is_anomaly_enabled()),
