@@ -11,7 +11,7 @@ from infogap.measures.comparison import difference_interval
 from infogap.measures.error_bars import count_groups
 from infogap.measures.groups import Totals
 from infogap.report.curves import Family, seed_mean
-from infogap.report.estimates import mean_over_seeds
+from infogap.report.estimates import mean_over_seeds, shared_delta
 
 LEAST_LEAN, MOST_LEAN = 0.5, 2.0
 """In standard errors of a paired difference. docs/report.md has the trial behind the rule."""
@@ -59,7 +59,7 @@ def choose_lambda(family: Family) -> Choice:
             close.append(index)
             continue
         # The best was picked from all of them, so every pair has had its chance to mislead.
-        delta = family.setting("gap.delta") / math.comb(len(sound), 2)
+        delta = shared_delta(family.setting("gap.delta"), math.comb(len(sound), 2))
         if difference_interval(losses, least, groups, delta=delta).low <= 0:
             close.append(index)
             excess = Totals.of(losses - least, groups)

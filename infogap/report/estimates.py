@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from infogap.domains import SMALLEST_DELTA
 from infogap.measures.comparison import difference_interval
 from infogap.measures.error_bars import in_groups
 from infogap.measures.gap_interval import samples_needed_range
@@ -77,9 +78,14 @@ def risk_difference(after: Sequence[Row], before: Sequence[Row], among: int = 1)
         groups[0],
         None if paired else groups[1],
         paired,
-        after[0].settings["gap.delta"] / among,
+        shared_delta(after[0].settings["gap.delta"], among),
     )
     return Estimate(mean, found.low, found.high)
+
+
+def shared_delta(delta: float, among: int) -> float:
+    """Each comparison's part of δ, as far as an interval can be worked out for it."""
+    return max(delta / among, SMALLEST_DELTA)
 
 
 def _scores(rows: Sequence[Row]) -> dict[str, Any]:

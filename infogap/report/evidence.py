@@ -54,8 +54,9 @@ class Evidence:
             # One model may have been measured in several ways.
             rivals = {it.jobs: it for it in self.models if it.task == best.task}
             rivals.pop(best.jobs, None)
-            # If the test set chose the best, every pair has had its chance to mislead.
-            among = math.comb(len(rivals) + 1, 2) if best.chosen_on_test else len(rivals)
+            # If the test set chose the best, every pair of λ has had its chance to mislead.
+            tried = sum(len(it.family.lambdas) for it in (best, *rivals.values()))
+            among = math.comb(tried, 2) if best.chosen_on_test else len(rivals)
             leads = {it: risk_difference(best.rows, it.rows, among) for it in rivals.values()}
             found[best] = {it: comparison(lead.low, lead.high) for it, lead in leads.items()}
         return found

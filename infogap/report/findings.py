@@ -9,6 +9,7 @@ from infogap.report.estimates import guessing_verdict, how_to_count_groups, risk
 from infogap.report.evidence import Evidence, Finding, Tone
 from infogap.report.wording import (
     COMPARISONS,
+    UNCOMPARED,
     count,
     number,
     percent,
@@ -50,6 +51,8 @@ def _answer(evidence: Evidence, model: Model) -> Finding:
     verdict = guessing_verdict(curve, model.index)
     result = f"{verdict} guessing" if verdict else f"has a risk of {number(model.mean('risk'))}"
     sentences = [_accuracy(model), *_lead(model, evidence.contests[model]), *_under_shifts(model)]
+    if sum(evidence.data_name(it) == evidence.data_name(model) for it in evidence.contests) > 1:
+        sentences.append("Models with other validation or test inputs are ranked apart.")
     tone = _TONES.get(verdict, "warning")
     return Finding(tone, f"On {where}, {name} {result}.", " ".join(sentences))
 
@@ -79,7 +82,7 @@ def _lead(best: Model, rivals: dict[Model, str]) -> Iterator[str]:
         yield "There is no validation set, so it was chosen on the test set, which flatters it."
     elif rivals:
         yield "It was chosen on the validation set."
-    for verb in COMPARISONS.values():
+    for verb in (*COMPARISONS.values(), UNCOMPARED):
         if names := [shorten(_named(it.family), 60) for it in rivals if rivals[it] == verb]:
             yield f"Its test risk {verb} that of {some(names, 4, ', ')}."
 

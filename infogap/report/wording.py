@@ -7,7 +7,7 @@ from typing import Any
 from infogap.domains import level_of
 
 MISSING = "–"
-TIED = "cannot be told from"
+TIED, UNCOMPARED = "cannot be told from", "could not be compared with"
 COMPARISONS = {
     "does worse than": "is higher than",
     "is not shown to beat": TIED,
@@ -41,7 +41,7 @@ def against_guessing(low: float, high: float) -> str:
 
 def comparison(low: float, high: float) -> str:
     """How one risk stands to another, from the interval of their difference."""
-    return COMPARISONS[against_guessing(low, high)]
+    return UNCOMPARED if math.isnan(low) else COMPARISONS[against_guessing(low, high)]
 
 
 def share(part: int, whole: int, noun: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from rich.console import Console
 
+from infogap.domains import SMALLEST_DELTA
 from infogap.report import best, model_tables
 from infogap.report.advice import next_steps
 from infogap.report.cells import Cell, Table
@@ -107,6 +108,47 @@ def test_every_model_is_listed_and_set_against_the_best(sweep, validated):
     tied = [model_tables.LIKE_THE_BEST in line[0].doubts for line in table.lines]
     assert tied == [False, False, True, True, False]
     assert (model_tables.ON_TEST in table.lines[0][1].doubts) != validated
+
+
+@pytest.mark.parametrize(
+    ("validated", "families", "lambdas", "verb"),
+    [
+        (True, 2, 3, "is lower than"),
+        (True, 9, 1, "cannot be told from"),
+        (False, 2, 1, "is lower than"),
+        (False, 2, 3, "cannot be told from"),
+    ],
+)
+def test_a_narrow_lead_must_outlast_every_chance_to_mislead(
+    sweep, validated, families, lambdas, verb
+):
+    def change(settings):  # The lead is 2.5 standard errors.
+        losses = 1 + np.tile([-0.175, 0.225], POOL // 2) * (settings["epochs"] > 1)
+        val_risk = settings["epochs"] / 10 if validated else None
+        return {"risk": losses.mean(), "val_risk": val_risk, "scores": {"losses": losses}}
+
+    more = [{"epochs": 1 + it} for it in range(families)]
+    (rivals,) = sweep(change, more=more, lambdas=[1e-4, 1e-3, 1e-2][:lambdas]).contests.values()
+    assert list(rivals.values()) == [verb] * (families - 1)
+
+
+def test_a_model_without_error_bars_does_not_tie_with_the_best(sweep):
+    more = [{"epochs": 1}, {"epochs": 2}]
+    evidence = sweep(lambda s: {"val_risk": s["epochs"], "pool_groups": 1}, more=more)
+    assert model_tables.LIKE_THE_BEST not in main_table(evidence).footnotes
+    assert "could not be compared with that of vae (epochs=2)." in sentences(evidence.families)
+
+
+def test_the_smallest_delta_can_be_shared_among_comparisons(sweep):
+    rows = sweep(lambdas=[1e-4, 1e-3, 1e-2], more=[{"epochs": it} for it in (1, 2, 3)]).rows
+    rows = [replace(it, settings=it.settings | {"gap.delta": SMALLEST_DELTA}) for it in rows]
+    assert "the best model" in sentences(families_of(rows))
+
+
+@pytest.mark.parametrize(("key", "apart"), [("val_size", 2), ("epochs", 0)])
+def test_models_that_are_not_ranked_together_say_so(sweep, key, apart):
+    said = sentences(sweep(more=[{key: 5}, {key: 10}]).families)
+    assert said.count("are ranked apart") == apart
 
 
 @pytest.mark.parametrize(
