@@ -4,6 +4,7 @@ The functions run the model, on its own device. The records that they return do 
 it, and so can be sent to another process.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,8 +24,9 @@ from infogap.measures.pool.guard import device_of, undisturbed
 from infogap.measures.pool.losses import Decoder
 from infogap.measures.record import Measurement
 from infogap.measures.settings import MeasureSettings
-from infogap.predictors import Batches
 from infogap.transfers import with_tensors
+
+Batches = Iterable[tuple[Tensor, Tensor]]
 
 BRACKET_SAMPLES = 1000  # of the training set; the time grows as their square
 
