@@ -17,6 +17,7 @@ from commands import OFTEN, TINY, Sweep, run, wait_for
 from hydra import initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 from hydra.utils import instantiate
+from sklearn.datasets import load_wine
 
 import infogap
 from infogap.cli.configs import CONF_DIR
@@ -275,7 +276,7 @@ def test_a_released_folder_is_taken_up_by_its_own_recipe_and_extended(tmp_path):
 
 def test_a_released_job_reads_with_the_settings_that_it_would_have_today(plan):
     keys = "encoder.units=3 encoder.hidden=[4] encoder.input_range=[0,1] early_stopping=false"
-    keys += " encoder.softplus_shift=null"
+    keys += " encoder.softplus_shift=null encoder.training.head_momentum=true"
     today = {job.family.variant.name: job for job in plan(f"encoder=vae,lognormal,rbm {keys}")}
     for job in OutputFolder(RELEASED / "out").jobs():
         if (settings := whole_settings(job.config()))["dataset"] == "trial.csv":
@@ -284,6 +285,14 @@ def test_a_released_job_reads_with_the_settings_that_it_would_have_today(plan):
             assert {key for key in other if not key.startswith("dataset.")} <= {
                 *("epochs", "batch_size", "precision", "encoder.lr")
             }
+
+
+def test_the_default_rbm_beats_guessing_on_a_small_table(tmp_path):
+    load_wine(as_frame=True).frame.to_csv(tmp_path / "wine.csv", index=False)
+    table = "dataset=table", "dataset.path=wine.csv", "dataset.label=target"
+    run(tmp_path, *table, "encoder=rbm", "seed=0,1", "output_dir=out")
+    results = infogap.read_results(tmp_path / "out")
+    assert (results.risk < 0.9 * results.baseline_risk).tolist() == [True, True]
 
 
 def test_a_config_of_ones_own_and_hydras_folder_are_obeyed(tmp_path):
