@@ -19,7 +19,8 @@ from infogap.store.job import Record
 from infogap.store.results import Row
 
 _TABLE_DEFAULTS = [
-    f"encoder.{key}" for key in ("units", "hidden", "lr", "input_range", "softplus_shift")
+    f"encoder.{key}"
+    for key in ("units", "hidden", "lr", "input_range", "softplus_shift", "training.head_momentum")
 ]
 
 
@@ -193,7 +194,7 @@ def _earlier_defaults(row: Row) -> list[str]:
     settings = ["early_stopping=false"]
     if row.data["kind"] == "table":
         settings.append("dataset.equal_rows=independent")
-    if "dataset.label" in row.settings and row.settings["encoder"] in ("vae", "lognormal"):
+    if "dataset.label" in row.settings and row.settings["encoder"] in ("vae", "lognormal", "rbm"):
         values = {key: row.settings[key] for key in _TABLE_DEFAULTS if key in row.settings}
         settings += [f"{key}={'null' if it is None else it}" for key, it in values.items()]
     return settings

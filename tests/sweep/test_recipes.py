@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import shlex
 import shutil
 import signal
 import sys
@@ -24,9 +25,11 @@ from infogap.cli.configs import CONF_DIR
 from infogap.data.perturbing import Augmentation, noisy_labels
 from infogap.data.prepare import prepare
 from infogap.errors import InputError
+from infogap.report.estimates import how_to_count_groups
 from infogap.seeding import stream
 from infogap.store.first_release import whole_settings
 from infogap.store.folder import OutputFolder
+from infogap.store.results import read_rows
 from infogap.sweep.config.grid import Grid
 from infogap.sweep.plan.jobs import plan_jobs
 from infogap.training.building import build_model
@@ -285,6 +288,19 @@ def test_a_released_job_reads_with_the_settings_that_it_would_have_today(plan):
             assert {key for key in other if not key.startswith("dataset.")} <= {
                 *("epochs", "batch_size", "precision", "encoder.lr")
             }
+
+
+@pytest.mark.parametrize("encoder", ["vae", "lognormal", "rbm"])
+def test_the_reports_advice_restores_a_released_encoder(plan, encoder):
+    row = next(
+        it
+        for it in read_rows([OutputFolder(RELEASED / "out")])
+        if (it.settings["dataset"], it.settings["encoder"]) == ("trial.csv", encoder)
+    )
+    advice = shlex.split(how_to_count_groups([row]).splitlines()[-1])
+    (job,) = plan(" ".join([f"encoder={encoder}", *(it.replace(" ", "") for it in advice)]))
+    today = {key: it for key, it in job.record([])["settings"].items() if "encoder." in key}
+    assert today == {key: whole_settings(row.job.config())[key] for key in today}
 
 
 def test_the_default_rbm_beats_guessing_on_a_small_table(tmp_path):
