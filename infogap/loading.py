@@ -59,9 +59,13 @@ def restore(job: JobFolder) -> Model:
     with global_state_kept(torch.device("cpu")):
         point = settings["lambda"], settings["seed"]
         model = build_model(config, data["input_shape"], len(data["classes"]), *point)
-    model.load_state_dict({name: torch.from_numpy(array) for name, array in job.weights().items()})
     model.data_description = data
-    return model.eval()
+    return with_weights(model, job).eval()
+
+
+def with_weights(model: Model, job: JobFolder) -> Model:
+    model.load_state_dict({name: torch.from_numpy(array) for name, array in job.weights().items()})
+    return model
 
 
 def _is_our_class(target: str) -> bool:

@@ -88,7 +88,7 @@ class Chart:
     """The files' name, without an extension."""
     title: str
     caption: str
-    rows: Sequence[Sequence[Panel | Picture | None]]
+    rows: Sequence[Sequence[Panel | Picture]]
     footnote: str = ""
     section: str = "details"
     """``results``, ``claim`` or ``details``: the part of the page that it belongs to."""

@@ -11,7 +11,7 @@ from infogap.measures.flags import FAINT
 from infogap.measures.gap import gap_quantiles
 from infogap.report.charts.chart import Guide, Panel, Plot, Scale, Series
 from infogap.report.charts.layout import Cell
-from infogap.report.charts.lines import CHOSEN, lines, with_looks
+from infogap.report.charts.lines import CHOSEN, lines, with_derived, with_looks
 from infogap.report.charts.scales import CONDITIONAL, is_conditional, measure_scale, numbers
 from infogap.report.charts.settings import count
 from infogap.report.charts.sweep import ROW, cells
@@ -118,9 +118,9 @@ def measures_over_epochs(rows: pd.DataFrame) -> Iterator[Cell]:
     def panel(part: pd.DataFrame, _among: pd.DataFrame) -> Panel:
         table = pd.concat({index: tables[index] for index in part.index}).droplevel(1)
         measures = {name: numbers(table[name]) for name in ("epoch", "gap_quantile", "mi_bound")}
-        measures["sqrt_mi"] = np.sqrt(np.maximum(measures["mi_bound"], 0))
         table = part.loc[table.index].reset_index(drop=True).assign(**measures)
-        return lines(table.drop(columns="collapsed"), "epoch", ["gap_quantile", "sqrt_mi"])
+        table = with_derived(table.drop(columns=["collapsed", "sqrt_mi"]))  # both the final model's
+        return lines(table, "epoch", ["gap_quantile", "sqrt_mi"])
 
     return cells(rows.loc[list(tables)], None, panel, join_shifts=True)
 

@@ -51,7 +51,7 @@ def draw_chart(chart: Chart) -> Figure:
         sheet = _Sheet(columns * cell_width)
         top = 0.0
         for row in chart.rows:
-            cells = [(i * cell_width, cell) for i, cell in enumerate(row) if cell is not None]
+            cells = [(i * cell_width, cell) for i, cell in enumerate(row)]
             titles = [_wrap(cell.title, cell_width) for _, cell in cells]
             top += 0.12 + _LINE * max(map(len, titles))
             top += max(

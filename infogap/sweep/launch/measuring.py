@@ -20,7 +20,7 @@ from infogap.data.held_out import TestSet
 from infogap.encoders.classifier import Model
 from infogap.engine.resident import MEMORY_SHARE, resident
 from infogap.errors import InputError, describe, is_gpu_trouble
-from infogap.loading import restore
+from infogap.loading import restore, with_weights
 from infogap.measures.pool.builder import Pool
 from infogap.measures.pool.guard import device_of
 from infogap.measures.settings import REVISION
@@ -115,9 +115,7 @@ class Measurer:
             return restore(folder)
         if self._template is None:
             self._template = restore(folder)
-        model = deepcopy(self._template)
-        model.load_state_dict({name: torch.from_numpy(it) for name, it in folder.weights().items()})
-        return model
+        return with_weights(deepcopy(self._template), folder)
 
     def _summarise(
         self, model: Model, training: Batches, folder: JobFolder, seed: int
